@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 use sha2::{Digest, Sha256};
@@ -32,13 +33,20 @@ pub struct Folder {
     extended_manifest: Option<Table>,
 }
 
+/// Built-in kernels by name. Each lies in `templates/`, or in the folder of its family there.
+static KERNELS: LazyLock<BTreeMap<&str, &Dir>> = LazyLock::new(|| {
+    let folders = BUILT_IN.dirs().flat_map(|family| family.dirs().chain([family]));
+    let kernels = folders.filter(|dir| dir.contains(dir.path().join(MANIFEST)));
+    kernels.filter_map(|dir| Some((dir.path().file_name()?.to_str()?, dir))).collect()
+});
+
 pub fn builtin_names() -> Vec<&'static str> {
-    let kernels = BUILT_IN.dirs().filter(|dir| BUILT_IN.contains(dir.path().join(MANIFEST)));
-    kernels.filter_map(|dir| dir.path().to_str()).collect()
+    KERNELS.keys().copied().collect()
 }
 
 fn builtin_files(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let files = BUILT_IN.get_dir(folder).into_iter().flat_map(Dir::files);
+    let folder = KERNELS.get(folder).copied().or_else(|| BUILT_IN.get_dir(folder));
+    let files = folder.into_iter().flat_map(Dir::files);
     files.filter_map(|file| Some((file.path().file_name()?.to_str()?, file.contents_utf8()?)))
 }
 
@@ -53,7 +61,7 @@ impl Folder {
     fn with_bases(name_or_path: &str, beside: Option<&Path>, most: usize) -> Result<Self, KernelError> {
         let mut folder =
             Self { place: name_or_path.to_owned(), files: BTreeMap::new(), extended_manifest: None };
-        if builtin_names().contains(&name_or_path) {
+        if KERNELS.contains_key(name_or_path) {
             folder.files.extend(builtin_files(name_or_path).map(|(name, text)| (name.into(), text.into())));
             return folder.extend(None, most);
         }

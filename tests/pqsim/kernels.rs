@@ -26,7 +26,11 @@ fn every_kernel_indexes_past_two_to_the_31_on_both_targets() {
         values["leading"] = leading.into();
         script(
             "far_amplitudes.py",
-            &[repository("templates").as_os_str(), folder.path().as_os_str(), values.to_string().as_ref()],
+            &[
+                repository("templates/pqsim").as_os_str(),
+                folder.path().as_os_str(),
+                values.to_string().as_ref(),
+            ],
         );
     }
 }

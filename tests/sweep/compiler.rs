@@ -84,7 +84,7 @@ fn more_tiles_than_the_grid_limit_are_all_computed() {
     let sandbox = Sandbox::new();
     // The check then has more tiles than programs, as these shapes do.
     let few_programs = [("vector_cores = ", "max_programs = 4\nvector_cores = ")];
-    sandbox.copy_kernel("templates/gemm", "wide", &few_programs);
+    sandbox.copy_kernel("templates/matmul/gemm", "wide", &few_programs);
     sandbox.copy_kernel("templates/axpy", "long", &[("vector_cores = 2", "max_programs = 4")]);
     for line in [
         "./wide --shape 1048576x1024x64 --set GRID=tiles",
