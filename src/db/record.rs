@@ -112,14 +112,26 @@ pub struct Timing {
     pub method: String,
 }
 
-/// One passed comparison with the FP64 reference.
+/// One passed comparison of results.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Checked {
-    /// `interpreter`, or the device's name.
+    /// `simulator`, `interpreter`, or the device's name.
     pub on: String,
     pub shape: crate::kernel::Shape,
     pub relative_error: f64,
+    /// What the results were compared with, where that was not the FP64 reference.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<String>,
+    /// How far the simulator also followed the addresses at the tuned shape, such as `all 64 programs`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub addresses: Option<String>,
+}
+
+impl Checked {
+    pub(crate) fn new(on: impl Into<String>, shape: crate::kernel::Shape, relative_error: f64) -> Self {
+        Self { on: on.into(), shape, relative_error, against: None, addresses: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -181,6 +193,12 @@ pub struct Record {
     pub shared: Option<Shared>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpu: Option<Gpu>,
+    /// What its checks could not cover, and findings that do not make it wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Why its time cannot be modelled. `time_us` is then only a lower bound.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_unknown: Option<String>,
 }
 
 impl Record {

@@ -23,6 +23,11 @@ pub struct Trial {
     /// In a sweep for energy, of a configuration that was quick enough to be metered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub loads: Vec<Load>,
+    /// As in a record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_unknown: Option<String>,
 }
 
 impl Trial {
@@ -34,6 +39,8 @@ impl Trial {
             checks: Vec::new(),
             scalar_loops: 0,
             loads: Vec::new(),
+            warnings: Vec::new(),
+            time_unknown: None,
         }
     }
 

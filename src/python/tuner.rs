@@ -128,6 +128,8 @@ impl<'a, 'py> Tuner<'a, 'py> {
             runners_up: standings[1..].iter().map(runner_up).collect(),
             trials: self.trials.len() as u32,
             gpu: self.chip.gpu.clone(),
+            warnings: Vec::new(),
+            time_unknown: None,
             shared: None,
         };
         Ok((point.clone(), record, self.trials.into_iter().map(|(_, trial)| trial).collect()))
@@ -185,9 +187,7 @@ impl<'a, 'py> Tuner<'a, 'py> {
         let Some(comparison) = answer else { return Ok(Ok(Vec::new())) };
         let on = format!("{}, against the default configuration", self.key.device);
         Ok(match from_json::<Comparison>(&comparison)?.judge(self.plan.tolerance) {
-            Ok(relative_error) => {
-                Ok(vec![Checked { on, shape: self.key.problem.shape.clone(), relative_error }])
-            }
+            Ok(relative_error) => Ok(vec![Checked::new(on, self.key.problem.shape.clone(), relative_error)]),
             Err(reason) => Err(Outcome::Wrong { reason }),
         })
     }

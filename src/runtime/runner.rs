@@ -78,11 +78,9 @@ impl Runner {
         let (comparison, _): (Comparison, _) = self.worker.call(&request, &[], self.limit * CHECK_LIMITS)?;
         let (case, shape) = (instance.case(), &instance.case().problem().shape);
         match comparison.judge(instance.tolerance()?) {
-            Ok(relative_error) => Ok(Checked {
-                on: format!("{}{against}", self.target.runs_on()),
-                shape: shape.clone(),
-                relative_error,
-            }),
+            Ok(relative_error) => {
+                Ok(Checked::new(format!("{}{against}", self.target.runs_on()), shape.clone(), relative_error))
+            }
             Err(what) => Err(Fault::Wrong(format!(
                 "{what}, at {} on the {}{against}",
                 case.kernel().describe_shape(shape),

@@ -192,6 +192,8 @@ impl Funnel<'_> {
             trials: self.ledger.len() as u32,
             shared: None,
             gpu: self.case.device().gpu(),
+            warnings: trial.warnings.clone(),
+            time_unknown: trial.time_unknown.clone(),
         })
     }
 }
