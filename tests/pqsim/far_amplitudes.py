@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 from triton.runtime.interpreter import interpreter_builder
-from worker.interpreter import Interpreter
+from worker.host import Host
+from worker.interpreter import mend_interpreter
 
 QUBITS = 34
 templates, rendered, values = Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3])
-machine, rng = Interpreter(), np.random.default_rng(0)
+mend_interpreter()
+machine, rng = Host(), np.random.default_rng(0)
 state = np.memmap(rendered / "state", np.float32, "w+", shape=(2**QUBITS, 2))
 
 

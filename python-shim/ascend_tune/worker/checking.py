@@ -2,24 +2,67 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .arrays import HostArrays
-from .operands import POISON, Operand, Operands
+from .operands import POISON, Operand, Operands, make_inputs
 from .program import Program, load_module, wanted
 
 # The reference's result for the latest inputs, which every configuration of a sweep shares.
 _expected: dict[str, dict[str, Any]] = {}
 
 
-def check(store: Operands, program: Program, baseline: Program | None) -> dict[str, Any]:
-    operands, arrays = store.of(program), store.arrays
-    expected = baseline_result(store, baseline) if baseline else reference_result(store, program, operands)
+def operations(store: Operands) -> dict[str, Callable[..., Any]]:
+    on_store: list[Callable[..., Any]] = [check, initial_memory, set_baseline]
+    bound = {operation.__name__: functools.partial(operation, store) for operation in on_store}
+    return {**bound, "given_inputs": given_inputs}
+
+
+def initial_memory(store: Operands, program: Program) -> bytes:
+    """Every tensor as a launch finds it, end to end, for the simulator."""
+    operands = store.of(program).values()
+    for operand in operands:
+        operand.reset()
+    return b"".join(store.machine.to_host(operand.memory[operand.inside]) for operand in operands)
+
+
+def given_inputs(program: Program, names: list[str]) -> dict[str, list[int]]:
+    """Those of the integer tensors `names` that the reference's `inputs` makes, in row-major order."""
+    made = make_inputs(program)
+    return {name: np.asarray(made[name], np.int64).ravel().tolist() for name in names if name in made}
+
+
+def run(store: Operands, program: Program, memory: bytes | None) -> dict[str, Operand]:
+    """Launches `program`, or takes the `memory` that the simulator left in its place."""
+    operands = store.of(program)
     for operand in operands.values():
         operand.reset()
-    store.launcher(program, operands)()
-    store.machine.synchronize()
+    if memory is None:
+        store.launcher(program, operands)()
+        store.machine.synchronize()
+        return operands
+    left = np.frombuffer(memory, np.uint8)
+    for operand in operands.values():
+        inside = operand.memory[operand.inside]
+        store.machine.copy(inside, left[: len(inside)])
+        left = left[len(inside) :]
+    return operands
+
+
+def check(
+    store: Operands, program: Program, baseline: Program | None, payload: bytes | None = None
+) -> dict[str, Any]:
+    arrays = store.arrays
+    if baseline:
+        expected = baseline_result(store, baseline)
+    else:
+        expected = reference_result(store, program, store.of(program))
+    operands = run(store, program, payload)
     errors = {}
     for name, operand in operands.items():
         if operand.tensor["role"] in ("out", "inout"):
@@ -51,15 +94,18 @@ def reference_result(store: Operands, program: Program, operands: dict[str, Oper
     return _expected[key]
 
 
-def baseline_result(store: Operands, baseline: Program) -> dict[str, Any]:
-    key = repr(baseline)
+def set_baseline(store: Operands, baseline: Program, payload: bytes | None = None) -> None:
+    """Runs the baseline of the next checks, or takes the simulator's result for it."""
+    _expected.clear()
+    baseline_result(store, baseline, payload)
+
+
+def baseline_result(store: Operands, baseline: Program, memory: bytes | None = None) -> dict[str, Any]:
+    key, arrays = repr(baseline), store.arrays
     if key not in _expected:
         _expected.clear()
-        operands, arrays = store.of(baseline), store.arrays
-        for operand in operands.values():
-            operand.reset()
         try:
-            store.launcher(baseline, operands)()
+            operands = run(store, baseline, memory)
         except Exception as error:
             raise RuntimeError(f"the default configuration, which checks need, fails: {error}") from None
         _expected[key] = {

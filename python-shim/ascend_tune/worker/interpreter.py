@@ -1,11 +1,9 @@
-"""Triton's interpreter on host memory, mended where it differs from the compilers."""
+"""Triton's interpreter, mended where it differs from the compilers."""
 
 from __future__ import annotations
 
 import dataclasses
-import time
-from collections.abc import Callable
-from pathlib import Path
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,64 +11,9 @@ import triton.language as tl
 from triton.runtime import interpreter
 
 from . import bfloat16
-from .pointer import Dtype, Pointer
-
-ALIGNMENT = 256
 
 
-class Moment:
-    def __init__(self) -> None:
-        self.seconds = time.perf_counter()
-
-    def elapsed_time(self, later: Moment) -> float:
-        return 1e3 * (later.seconds - self.seconds)
-
-
-class Interpreter:
-    kind = "interpreter"
-
-    def __init__(self) -> None:
-        mend_interpreter()
-
-    def allocate(self, size: int) -> Any:
-        spare = np.empty(size + ALIGNMENT, np.uint8)
-        return spare[-spare.ctypes.data % ALIGNMENT :][:size]
-
-    def fill(self, memory: Any, byte: int) -> None:
-        memory.fill(byte)
-
-    def copy(self, target: Any, source: Any) -> None:
-        target[:] = source
-
-    def to_host(self, memory: Any) -> Any:
-        return memory.copy()
-
-    def start_upload(self, target: Any, source: Any) -> None:
-        self.copy(target, source)
-
-    def start_download(self, memory: Any) -> Callable[[], Any]:
-        copied = self.to_host(memory)
-        return lambda: copied
-
-    def pointer(self, memory: Any, dtype: str) -> Any:
-        return Pointer(Dtype(dtype), memory.ctypes.data, memory)
-
-    def accepted(self, options: dict[str, Any]) -> dict[str, Any]:
-        return {}
-
-    def event(self) -> Any:
-        return Moment()
-
-    def synchronize(self) -> None:
-        """Launches have ended by the time they return."""
-
-    def free_bytes(self) -> int:
-        return 1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
-
-    def is_healthy(self) -> bool:
-        return True
-
-
+@functools.cache
 def mend_interpreter() -> None:
     builder = interpreter.interpreter_builder
     # Overflow and NaN are results here, as on a chip.

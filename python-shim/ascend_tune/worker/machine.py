@@ -37,9 +37,9 @@ class Machine(Protocol):
 
 def open_machine(kind: str) -> Machine:
     if kind == "interpreter":
-        from .interpreter import Interpreter
+        from .host import Host
 
-        return Interpreter()
+        return Host()
     from .accelerator import Accelerator
 
     return Accelerator(kind)

@@ -17,6 +17,16 @@ GUARD_BYTES = 16384
 POISON = 0xFF
 
 
+def inputs_function(program: Program) -> Callable[..., Any]:
+    return getattr(load_module(program["reference"]), "inputs", lambda: {})
+
+
+def make_inputs(program: Program) -> dict[str, Any]:
+    """The inputs that the kernel's `reference.py` makes itself."""
+    inputs = inputs_function(program)
+    return dict(inputs(**wanted(inputs, {**program["values"], "rng": np.random.default_rng(0), "xp": np})))
+
+
 class Operand:
     def __init__(self, machine: Machine, tensor: Tensor, key: str) -> None:
         self.machine, self.tensor, self.key = machine, tensor, key
@@ -54,14 +64,12 @@ class Operands:
         self.made_by: dict[str, set[str]] = {}
 
     def of(self, program: Program) -> dict[str, Operand]:
-        make_inputs: Callable[..., Any] = getattr(load_module(program["reference"]), "inputs", lambda: {})
-        recipe = repr((hash(program["reference"]), wanted(make_inputs, program["values"])))
+        recipe = repr((hash(program["reference"]), wanted(inputs_function(program), program["values"])))
         made: dict[str, Any] = {}
 
         def make() -> dict[str, Any]:
             if not made:
-                offered = {**program["values"], "rng": np.random.default_rng(0), "xp": np}
-                made.update(make_inputs(**wanted(make_inputs, offered)))
+                made.update(make_inputs(program))
             return made
 
         if recipe not in self.made_by:

@@ -42,7 +42,7 @@ class Service:
             from .head_start import prepare_cuda_in_background
 
             prepare_cuda_in_background()
-        from .checking import check
+        from . import checking
         from .machine import open_machine
         from .operands import Operands
         from .ranks import Ranks, own_device
@@ -54,7 +54,7 @@ class Service:
         else:
             self.machine = own_device(backend, index) if index else open_machine(backend)
         operands, session = Operands(self.machine), Session(self.machine)
-        self.operations["check"] = lambda **request: check(operands, **request)
+        self.operations.update(checking.operations(operands))
         self.operations["time"] = Timer(operands, l2_bytes).time
         between_ranks = public_methods(Ranks(self.machine, session._memory, self.account))
         self.communicating = set(between_ranks)
