@@ -170,8 +170,12 @@ impl Folder {
         format!("{:x}", hasher.finalize())[..16].to_owned()
     }
 
+    /// For messages.
+    pub fn path_of(&self, file: &str) -> String {
+        Path::new(&self.place).join(file).display().to_string()
+    }
+
     pub fn broken(&self, file: &str, problem: impl ToString) -> KernelError {
-        let file = Path::new(&self.place).join(file).display().to_string();
-        KernelError::Broken { file, problem: problem.to_string() }
+        KernelError::Broken { file: self.path_of(file), problem: problem.to_string() }
     }
 }

@@ -12,6 +12,7 @@ mod order;
 mod problem;
 mod program;
 mod signature;
+mod source_map;
 mod spec;
 mod template;
 mod tuning;
@@ -26,6 +27,7 @@ pub use instance::Instance;
 pub use manifest::Role;
 pub use problem::{Problem, Shape};
 pub use program::{Argument, Program, Stage, Tensor};
+pub use source_map::{SourceLine, SourceMap};
 
 use crate::device::Dtype;
 use folder::Folder;

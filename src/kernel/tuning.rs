@@ -109,7 +109,7 @@ impl Case {
         let pinned: ParamSet =
             spec.params.iter().enumerate().filter(is_pinned).map(|(bit, _)| 1 << bit).sum();
         let case = self.clone();
-        Ok(Space::new(params).such_that(move |point| {
+        Ok(Space::new(params).without_hangs().such_that(move |point| {
             thread_local! {
                 // A search asks about millions of points; this spares each an allocation.
                 static SCOPE: RefCell<Vec<Value>> = const { RefCell::new(Vec::new()) };
