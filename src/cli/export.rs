@@ -1,5 +1,6 @@
 //! `export`: the database as text.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -31,6 +32,15 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     let mut records = db.records_after_repair()?;
     let filter = args.filter.read(&records)?;
     records.retain(|record| filter.admits(record));
+    let mut left_out = BTreeMap::<&str, usize>::new();
+    records.retain(|record| {
+        args.format.refusal(record).inspect(|why| *left_out.entry(why).or_default() += 1).is_none()
+    });
+    for (why, count) in left_out {
+        context.note(format!(
+            "note: {count} record(s) are left out, since {why}; `--format table` and `exec` serve them"
+        ));
+    }
     let files = args.format.write(&records, &db, args.by.as_deref())?;
     let written = match (files.as_slice(), args.output.as_deref().filter(|path| *path != Path::new("-"))) {
         ([], _) => {
@@ -43,7 +53,12 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
             return Err(Failure::bad_input("a snapshot is not text; name a file with -o"));
         }
         ([file], None) => return print(&String::from_utf8_lossy(&file.bytes)),
-        ([file], Some(path)) if !is_folder(path) => vec![save(path, file)?],
+        // FLA finds a kernel's file by its name, in a folder.
+        ([file], Some(path))
+            if !is_folder(path) && (args.format != Format::Fla || path.extension().is_some()) =>
+        {
+            vec![save(path, file)?]
+        }
         (_, Some(folder)) if is_folder(folder) || (!folder.exists() && folder.extension().is_none()) => {
             files.iter().map(|file| save(&folder.join(&file.name), file)).collect::<Result<_, _>>()?
         }

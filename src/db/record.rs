@@ -199,9 +199,16 @@ pub struct Record {
     /// Why its time cannot be modelled. `time_us` is then only a lower bound.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_unknown: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<super::Origin>,
 }
 
 impl Record {
+    /// Whether it replaces a value that the kernel's caller passes. It was checked for its own shape alone.
+    pub(crate) fn overrides_caller(&self) -> bool {
+        self.origin.is_some() && self.config.keys().any(|name| self.key.problem.variant.contains_key(name))
+    }
+
     /// What its sweep minimised, in microseconds or microjoules.
     pub(crate) fn cost(&self) -> f64 {
         self.energy.as_ref().map_or(self.time_us, |energy| energy.energy_uj)

@@ -131,6 +131,7 @@ impl<'a, 'py> Tuner<'a, 'py> {
             warnings: Vec::new(),
             time_unknown: None,
             shared: None,
+            origin: None,
         };
         Ok((point.clone(), record, self.trials.into_iter().map(|(_, trial)| trial).collect()))
     }

@@ -191,6 +191,7 @@ impl Funnel<'_> {
             runners_up: rest.iter().map(runner_up).collect(),
             trials: self.ledger.len() as u32,
             shared: None,
+            origin: None,
             gpu: self.case.device().gpu(),
             warnings: trial.warnings.clone(),
             time_unknown: trial.time_unknown.clone(),

@@ -4,11 +4,14 @@ import csv
 import importlib
 import importlib.util
 import json
+import os
 import runpy
+import subprocess
 import sys
 import types
 from pathlib import Path
 from typing import Any
+from unittest import mock
 from xml.etree import ElementTree
 
 
@@ -47,6 +50,29 @@ def flaggems(path: Path) -> Any:
     )
     loader = importlib.import_module("flag_gems.runtime.configloader").ConfigLoader()
     return {name: [flat(c) for c in configs] for name, configs in loader.loaded_triton_config.items()}
+
+
+def fla(folder: Path) -> Any:
+    """Through FLA's own loader, which imports torch only to name a GPU."""
+    spec = importlib.util.find_spec("fla")
+    assert spec is not None and spec.submodule_search_locations, "scripts/environment installs fla-core"
+    os.environ.update(FLA_CONFIG_DIR=str(folder), FLA_CACHE_MODE="strict")
+    with mock.patch.dict(sys.modules, torch=types.ModuleType("torch")):
+        cache = runpy.run_path(f"{next(iter(spec.submodule_search_locations))}/ops/utils/cache.py")
+
+    def served(key: list[Any]) -> Any:
+        tuner = types.SimpleNamespace(kernel_name="chunk_fwd", early_config_prune=None, cache={})
+        hashable = cache["AutotuneKey"](tuple(tuple(part) if type(part) is list else part for part in key))
+        cache["CachedAutotuner"].maybe_load_cached_config(tuner, hashable, {}, {})
+        return [flat(config) for config in tuner.cache.values()]
+
+    return [served(key) for key in json.loads((folder.parent / "keys.json").read_text())]
+
+
+def table(path: Path) -> Any:
+    """In a Python that sees no installed package."""
+    code = path.read_text() + f"import json; print(json.dumps({(path.parent / 'calls.txt').read_text()}))"
+    return json.loads(subprocess.check_output([sys.executable, "-I", "-S", "-c", code]))
 
 
 def vllm(path: Path) -> Any:

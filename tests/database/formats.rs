@@ -78,3 +78,61 @@ fn a_spreadsheet_gets_no_formula() {
     let last = ["config", "time_us", "evidence"].map(|column| rows[3][column].clone());
     assert_eq!(last, ["BLOCK=512,multibuffer=true", "5", "measured"]);
 }
+
+/// The record of a captured launch of `chunk_fwd`.
+fn launch(rows: i64, config: Value, origin: Value) -> Value {
+    let changes = json!({
+        "kernel": "chunk_fwd", "source_hash": "jit-0", "variant": {"BT": 64}, "config": config, "origin": origin,
+        "time_us": rows as f64,
+    });
+    record(rows, 8, 256, changes)
+}
+
+#[test]
+fn fla_finds_each_winner_by_tritons_key() {
+    let keys = [json!([64, true, null, 1e-5, 2.5e16, "é", [1, 2], "torch.float16"]), json!([32]), json!([7])];
+    let tuned = |key: &Value| json!({"module": "ops", "autotune_key": key});
+    let scratch = Scratch::holding(&[
+        launch(1, json!({"BK": 16}), tuned(&keys[0])),
+        launch(2, json!({"BK": 32, "multibuffer": false, "num_warps": 8}), tuned(&keys[0])),
+        launch(3, json!({"BK": 64}), tuned(&keys[1])),
+        launch(4, json!({"BK": 64, "BT": 128}), tuned(&keys[2])),
+    ]);
+    fs::write(scratch.path("keys.json"), json!(keys).to_string()).unwrap();
+    let ran = scratch.run("export --format fla -o configs").ok();
+    assert!(ran.stderr.contains("1 record(s) are left out, since they replace a value"), "{}", ran.stderr);
+    let served =
+        json!([[{"BK": 32, "multibuffer": false, "num_warps": 8}], [{"BK": 64, "num_warps": 4}], []]);
+    assert_eq!(scratch.consume("fla", "configs"), served);
+}
+
+#[test]
+fn flaggems_gets_a_captured_kernel_under_the_name_that_it_asks_for() {
+    let listed = json!({"module": "ops", "autotune_key": [], "list_name": "chunk"});
+    let scratch = Scratch::holding(&[
+        launch(1, json!({"BK": 16}), listed),
+        launch(2, json!({}), json!({"module": "ops"})),
+    ]);
+    scratch.run("export --format flaggems -o tune_configs.yaml").ok();
+    assert_eq!(
+        scratch.consume("flaggems", "tune_configs.yaml"),
+        json!({"chunk": [{"BK": 16, "num_warps": 4}]})
+    );
+}
+
+#[test]
+fn the_python_table_serves_the_nearest_row_that_suits() {
+    let origin = || json!({"module": "ops"});
+    let scratch = Scratch::holding(&[
+        launch(4, json!({"BK": 16, "MODE": AWKWARD}), origin()),
+        launch(64, json!({"BK": 32}), origin()),
+        launch(1024, json!({"BT": 128}), origin()),
+    ]);
+    scratch.run("export --format table -o tuned.py").ok();
+    let calls =
+        ["rows=8, dtype='torch.float32'", "rows=1000", "rows=1024, columns=8", "BT=32", "device='other'"];
+    let calls = calls.map(|arguments| format!("lookup('chunk_fwd', {arguments})")).join(", ");
+    fs::write(scratch.path("calls.txt"), format!("[{calls}]")).unwrap();
+    let served = json!([{"BK": 16, "MODE": AWKWARD}, {"BK": 32}, {"BT": 128}, null, null]);
+    assert_eq!(scratch.consume("table", "tuned.py"), served);
+}

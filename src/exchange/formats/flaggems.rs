@@ -1,12 +1,18 @@
 //! FlagGems' `tune_configs.yaml`: for each operator, a list of `META` tables.
 
 use super::Winners;
+use crate::db::Record;
 use crate::space::Value;
 
 /// What FlagGems' loader reads beside `META`.
 const BESIDE_META: [&str; 3] = ["num_warps", "num_stages", "num_ctas"];
 /// Words that YAML 1.1 does not read as text.
 const RESERVED: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
+
+/// FlagGems asks for a list by a name of its own: `addmm` for `addmm_kernel`.
+pub fn name(record: &Record) -> &str {
+    record.origin.as_ref().and_then(|origin| origin.list_name.as_deref()).unwrap_or(&record.key.kernel)
+}
 
 pub fn write(winners: &Winners) -> String {
     let mut lines = vec!["# Tuned configurations, exported by ascend-tune.".to_owned()];

@@ -1,8 +1,10 @@
 //! Records as other tools read them. Every format says which entries were measured and which modelled.
 
+mod fla;
 mod flaggems;
 mod kernel_tuner;
 mod spreadsheet;
+mod table;
 mod triton;
 mod vllm;
 
@@ -35,12 +37,18 @@ pub enum Format {
     KernelTuner,
     /// One row a record
     Csv,
+    /// flash-linear-attention's FLA_CONFIG_DIR: a JSON file for each kernel
+    Fla,
+    /// A Python table with a lookup by size, which needs nothing installed
+    Table,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
     #[error("{record} has no dimension `{wanted}` to key by; give --by one of: {dims}")]
     NoBatchDimension { record: String, wanted: String, dims: String },
+    #[error("this format serves one chip, and the records are for {0} and {1}; choose with --device")]
+    SeveralChips(String, String),
     #[error(transparent)]
     Database(#[from] DbError),
 }
@@ -67,6 +75,16 @@ impl File {
 }
 
 impl Format {
+    /// Why the tool that reads this format could not use `record`, if it could not.
+    pub fn refusal(self, record: &Record) -> Option<&'static str> {
+        let origin = record.origin.as_ref().filter(|_| matches!(self, Self::Fla | Self::Flaggems))?;
+        if origin.autotune_key.is_none() {
+            Some("their kernels have no autotuner to load them")
+        } else {
+            record.overrides_caller().then_some("they replace a value that the caller passes")
+        }
+    }
+
     /// One file for each part of `records` that the format can hold. `by` names vLLM's batch dimension.
     pub fn write(
         self,
@@ -78,8 +96,10 @@ impl Format {
             Self::Json => vec![File::new("records", "json", write_export(records))],
             Self::Snapshot => vec![File::new("records", "snapshot", Snapshot::encode(records))],
             Self::Csv => vec![File::new("records", "csv", spreadsheet::write(records))],
-            Self::Triton => by_family(records, "configs", "py", triton::write),
-            Self::Flaggems => by_family(records, "tune_configs", "yaml", flaggems::write),
+            Self::Triton => by_family(records, "configs", "py", |record| &record.key.kernel, triton::write),
+            Self::Flaggems => by_family(records, "tune_configs", "yaml", flaggems::name, flaggems::write),
+            Self::Fla => fla::write(&current(records))?,
+            Self::Table => vec![table::write(&current(records))],
             Self::Vllm => vllm::write(&current(records), by)?,
             Self::KernelTuner => {
                 let file = |record: &&Record| Ok(kernel_tuner::write(record, &db.trials(&record.key)?));
@@ -113,7 +133,13 @@ fn current(records: &[Record]) -> Vec<&Record> {
 type Winners<'a> = BTreeMap<&'a str, IndexMap<&'a Config, Vec<String>>>;
 
 /// A list of configurations serves one chip family.
-fn by_family(records: &[Record], stem: &str, extension: &str, write: fn(&Winners) -> String) -> Vec<File> {
+fn by_family(
+    records: &[Record],
+    stem: &str,
+    extension: &str,
+    name: fn(&Record) -> &str,
+    write: fn(&Winners) -> String,
+) -> Vec<File> {
     let mut families = BTreeMap::<String, Winners>::new();
     for record in current(records) {
         let key = &record.key;
@@ -121,7 +147,7 @@ fn by_family(records: &[Record], stem: &str, extension: &str, write: fn(&Winners
         let note = format!("{} {}: {key}", record.evidence, text::time(record.time_us));
         // It goes into a comment, which a line end of any kind would close.
         let note = note.replace(|c: char| c != ' ' && !c.is_ascii_graphic(), "?");
-        let winners = families.entry(family).or_default().entry(&key.kernel).or_default();
+        let winners = families.entry(family).or_default().entry(name(record)).or_default();
         winners.entry(&record.config).or_default().push(note);
     }
     let file = |(family, winners)| File::new(&format!("{stem}_{family}"), extension, write(&winners));

@@ -1,6 +1,7 @@
 //! A Python module of `triton.Config` lists, for `@triton.autotune(configs=CONFIGS[kernel])`.
 
 use super::Winners;
+use super::table::dictionary;
 use crate::space::{Config, Value};
 
 /// What `triton.Config` takes by keyword. Triton-Ascend's compile options travel with the kernel's constants.
@@ -26,11 +27,7 @@ pub fn write(winners: &Winners) -> String {
 fn constructor(config: &Config) -> String {
     let (keywords, constants): (Vec<_>, Vec<_>) =
         config.iter().partition(|(name, _)| KEYWORDS.contains(&name.as_str()));
-    let entry = |(name, value): (&String, &Value)| {
-        format!("{}: {}", Value::from(name.as_str()).to_python(), value.to_python())
-    };
-    let constants: Vec<String> = constants.into_iter().map(entry).collect();
     let keywords: Vec<String> =
         keywords.iter().map(|(name, value)| format!(", {name}={}", value.to_python())).collect();
-    format!("triton.Config({{{}}}{})", constants.join(", "), keywords.concat())
+    format!("triton.Config({}{})", dictionary(constants), keywords.concat())
 }
