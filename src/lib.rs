@@ -36,10 +36,13 @@ mod db;
 // The configuration for any shape, from the records and the model.
 mod select;
 
+// From a space to a winner's record, over anything that compiles, checks and times.
+mod tune;
+
 // Workers that run `python-shim/`, and through them compilers, devices and other ranks.
 mod runtime;
 
-// The funnel from a space to a stored winner.
+// Tuning on workers: workloads, shards and energy.
 mod sweep;
 
 // A chip, its configurations and a session on it: what the next two work with.

@@ -50,11 +50,13 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
             Match::Model => "model",
         };
         let time = choice.time_us.map(|us| format!("{}, {}", text::time(us), choice.evidence));
+        let why_unknown = choice.record.as_ref().and_then(|record| record.time_unknown.as_ref());
+        let why_unknown = why_unknown.map(|why| format!("unknown: {why}"));
         let mut rows = vec![
             ("problem", format!("{} on {}", kernel.describe(problem), device.name)),
             ("config", describe(&*choice.config)),
             ("grid", format!("{:?}", choice.grid)),
-            ("time", time.unwrap_or("unknown for this shape".to_owned())),
+            ("time", time.or(why_unknown).unwrap_or("unknown for this shape".to_owned())),
             ("match", format!("{matched}: {}", choice.how())),
         ];
         let own = choice.record.iter().filter(|_| choice.matched == Match::Exact);

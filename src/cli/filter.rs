@@ -160,6 +160,11 @@ impl Filter {
         self.kernel_of(key).is_some_and(|kernel| kernel.source_hash() != key.source_hash)
     }
 
+    /// Whether that edit also changed the record's program.
+    pub fn is_stale(&self, record: &Record) -> bool {
+        self.kernel_of(&record.key).is_some_and(|kernel| record.is_stale(kernel))
+    }
+
     pub fn kernel_of(&self, key: &Key) -> Option<&Kernel> {
         self.kernels.get(&key.kernel).filter(|_| key.has_folder())
     }

@@ -73,7 +73,7 @@ fn list(db: &Database, filter: &FilterArgs, context: &Context) -> Result<(), Fai
             return format!("no records in {}; `ascend-tune sweep` makes them", db.folder().display());
         }
         let row = |record: &Record| {
-            let stale = if filter.is_edited(&record.key) { " (stale)" } else { "" };
+            let stale = if filter.is_stale(record) { " (stale)" } else { "" };
             let energy =
                 record.energy.as_ref().map(|drawn| format!(", {}", energy::describe(drawn.energy_uj)));
             let (time, config) =
@@ -102,7 +102,8 @@ fn remove(db: &Database, removal: &Removal, scope: Scope, context: &Context) -> 
     let filter = removal.filter.read(&records)?;
     let goes = |key: &Key| scope == Scope::All || filter.is_edited(key);
     let choose = |records: &[Record]| -> Vec<Key> {
-        let (mut doomed, rest): (Vec<_>, Vec<_>) = records.iter().partition(|record| goes(&record.key));
+        let (mut doomed, rest): (Vec<_>, Vec<_>) =
+            records.iter().partition(|record| scope == Scope::All || filter.is_stale(record));
         doomed.extend(superseded(&rest));
         doomed.into_iter().filter(|record| filter.admits(record)).map(|record| record.key.clone()).collect()
     };

@@ -13,10 +13,9 @@ use crate::kernel::Kernel;
 use crate::runtime::{RuntimeError, energy, interrupt};
 use crate::search::Strategy;
 use crate::space::describe;
-use crate::sweep::{
-    Demand, Ending, Options, Portfolio, Progress, Summary, Sweep, SweepError, choose_devices,
-};
+use crate::sweep::{Demand, Options, Portfolio, Summary, Sweep, SweepError, choose_devices};
 use crate::text;
+use crate::tune::{Ending, Progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -160,7 +159,7 @@ fn print(
 }
 
 /// The outer error is an interruption, which ends the command.
-fn with_progress<T>(
+pub(super) fn with_progress<T>(
     task: &str,
     describe_best: &dyn Fn(f64) -> String,
     work: impl FnOnce(&mut dyn FnMut(Progress)) -> Result<T, SweepError>,
@@ -179,7 +178,7 @@ fn with_progress<T>(
             bar.set_message(best.map_or("compiling".to_owned(), describe_best));
         }
         Progress::Racing { finalists } => bar.set_message(format!("racing {finalists} finalists")),
-        Progress::Checking => bar.set_message("checking against FP64"),
+        Progress::Checking => bar.set_message("checking the results"),
     });
     bar.finish_and_clear();
     match result {
@@ -196,7 +195,7 @@ pub fn consumption(drawn: &Consumption) -> String {
     format!("{each} a run at {watts:.0} W (measured, 95% interval {low} to {high}, {samples} samples)")
 }
 
-fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
+pub(super) fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
     let record = &summary.record;
     let interval = record.timing.as_ref().map(|timing| {
         let [low, high] = timing.interval_us.map(text::time);
@@ -204,12 +203,13 @@ fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
     });
     let mut lines = vec![
         format!("{} on {}", kernel.describe(&record.key.problem), record.key.device),
-        format!(
-            "  time     {} ({}{})",
-            text::time(record.time_us),
-            record.evidence,
-            interval.unwrap_or_default()
-        ),
+        match &record.time_unknown {
+            Some(why) => format!("  time     unknown: {why}"),
+            None => {
+                let (time, interval) = (text::time(record.time_us), interval.unwrap_or_default());
+                format!("  time     {time} ({}{interval})", record.evidence)
+            }
+        },
         format!("  config   {}", describe(&record.config)),
         format!("  grid     {:?}", record.grid),
         format!("  buffers  {}", super::explain::buffers(&record.buffers)),
@@ -218,6 +218,10 @@ fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
     lines.extend(
         record.checks.iter().map(|check| format!("  checked  {}", super::explain::checked(kernel, check))),
     );
+    if record.checks.is_empty() {
+        lines.push("  checked  no: its results were not compared with anything".to_owned());
+    }
+    lines.extend(record.warnings.iter().map(|warning| format!("  warning  {warning}")));
     let ending = match summary.ending {
         Ending::Converged => "more are unlikely to pay",
         Ending::Exhausted => "none is left",

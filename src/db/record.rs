@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Consumption, Objective};
 use crate::device::{Device, Gpu, Memory, known_devices};
-use crate::kernel::{Case, Problem};
+use crate::kernel::{Case, Kernel, Problem};
 use crate::space::{Config, Value, describe};
 
 /// What a sweep was asked. A result answers only for the same key.
@@ -201,9 +201,50 @@ pub struct Record {
     pub time_unknown: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) origin: Option<super::Origin>,
+    /// A digest of the winner's rendered code, arguments and options. Records of version 1 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) program: Option<String>,
+    /// For the Python decorator: a digest of the space, the check and the timer that it was tuned under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) conditions: Option<String>,
 }
 
 impl Record {
+    /// A modelled record with no evidence yet.
+    pub(crate) fn bare(key: Key, config: Config, time_us: f64) -> Self {
+        Self {
+            key,
+            config,
+            grid: Vec::new(),
+            time_us,
+            evidence: Evidence::Modelled,
+            timing: None,
+            energy: None,
+            compiled: String::new(),
+            buffers: BTreeMap::new(),
+            checks: Vec::new(),
+            runners_up: Vec::new(),
+            trials: 0,
+            shared: None,
+            gpu: None,
+            warnings: Vec::new(),
+            time_unknown: None,
+            origin: None,
+            program: None,
+            conditions: None,
+        }
+    }
+
+    /// Whether an edit of `kernel` has changed the program that won. With no digest to tell, any edit counts.
+    pub(crate) fn is_stale(&self, kernel: &Kernel) -> bool {
+        let renders_the_same = |digest: &String| {
+            let case = kernel.try_on(&self.key.chip(self.gpu.as_ref())?, self.key.problem.clone())?;
+            Some(case.instance(&self.config).ok()?.program().ok()?.digest() == *digest)
+        };
+        self.key.source_hash != kernel.source_hash()
+            && self.program.as_ref().and_then(renders_the_same) != Some(true)
+    }
+
     /// Whether it replaces a value that the kernel's caller passes. It was checked for its own shape alone.
     pub(crate) fn overrides_caller(&self) -> bool {
         self.origin.is_some() && self.config.keys().any(|name| self.key.problem.variant.contains_key(name))

@@ -28,6 +28,12 @@ pub struct Trial {
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_unknown: Option<String>,
+    /// The digest of the program that was compiled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
+    /// The time that the compiler's plan shows, with no formula's help.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_us: Option<f64>,
 }
 
 impl Trial {
@@ -41,6 +47,8 @@ impl Trial {
             loads: Vec::new(),
             warnings: Vec::new(),
             time_unknown: None,
+            program: None,
+            plan_us: None,
         }
     }
 

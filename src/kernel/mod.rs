@@ -2,6 +2,7 @@
 //! [`Kernel`] + [`Problem`] + device = [`Case`]; + configuration = [`Instance`]; rendered = [`Program`].
 
 mod case;
+mod digest;
 mod error;
 mod extension;
 mod folder;

@@ -181,10 +181,9 @@ impl Instance {
     }
 
     fn options(&self, stage: &manifest::Stage<Expr>) -> Result<Config, KernelError> {
-        let (spec, device) = (self.case().kernel().spec(), self.case().device());
-        let is_option = |name: &str| spec.params.iter().all(|param| param.name != name || param.option);
+        let device = self.case().device();
         let mut options = self.config().clone();
-        options.retain(|name, _| !stage.helper && is_option(name));
+        options.retain(|name, _| !stage.helper && self.case().is_compile_option(name));
         for (name, value) in if device.is_ascend() { &stage.ascend_options } else { &stage.cuda_options } {
             options.entry(name.clone()).or_insert(value.eval(self.scope())?);
         }

@@ -50,6 +50,11 @@ impl Case {
         wanted.iter().map(|(name, value)| Ok((name.clone(), pin(name, value)?))).collect()
     }
 
+    /// Whether a configuration's entry goes to the compiler, and not to the kernel.
+    pub(crate) fn is_compile_option(&self, name: &str) -> bool {
+        self.kernel().spec().params.iter().all(|param| param.name != name || param.option)
+    }
+
     /// `given`, with a default for each parameter that it lacks.
     pub fn with_defaults(&self, given: &Config) -> Result<Config, KernelError> {
         let (mut scope, mut config) = (self.scope().to_vec(), given.clone());

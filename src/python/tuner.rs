@@ -132,6 +132,8 @@ impl<'a, 'py> Tuner<'a, 'py> {
             time_unknown: None,
             shared: None,
             origin: None,
+            program: None,
+            conditions: None,
         };
         Ok((point.clone(), record, self.trials.into_iter().map(|(_, trial)| trial).collect()))
     }

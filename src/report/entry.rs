@@ -42,7 +42,9 @@ impl<'a> Entry<'a> {
         let case =
             kernel.zip(chip.as_ref()).and_then(|(kernel, chip)| kernel.try_on(chip, key.problem.clone()));
         let rates = case.as_ref().zip(record).and_then(|(case, record)| Rates::of(case, record.time_us));
-        let is_stale = kernel.is_some_and(|kernel| kernel.source_hash() != key.source_hash);
+        let is_stale = kernel.is_some_and(|kernel| {
+            record.map_or(kernel.source_hash() != key.source_hash, |record| record.is_stale(kernel))
+        });
         Self { key, record, chip, case, rates, is_stale, anchor: None }
     }
 

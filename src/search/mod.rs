@@ -27,6 +27,7 @@ use crate::space::{Point, Space};
 pub use cover::cover;
 pub use descend::descend;
 use guide::Guide;
+pub use moves::distance;
 pub use race::Race;
 #[cfg(feature = "extension")]
 pub use race::Standing;
@@ -95,11 +96,16 @@ impl Search {
             Proposer::Guided(guide) => guide.propose(),
             Proposer::Plain(walk) => walk.find(|point| !taken.contains(point)),
         })?;
+        self.reserve(&point);
+        Some(point)
+    }
+
+    /// Notes that a point is being tried, whoever chose it.
+    pub fn reserve(&mut self, point: &Point) {
         if let Proposer::Guided(guide) = &mut self.proposer {
-            guide.expect(&point);
+            guide.expect(point);
         }
         self.taken.insert(point.clone());
-        Some(point)
     }
 
     /// Gives a point's time, or None if it failed. It need not have been asked; a later time replaces an earlier.

@@ -110,6 +110,9 @@ impl Choice {
                 record.key.compiler
             ));
         }
+        if let Some(record) = self.record.as_ref().filter(|_| self.matched == Match::Exact) {
+            warnings.extend(record.warnings.iter().cloned());
+        }
         if !self.verified {
             warnings.push("unverified: the compiler has not seen this configuration as it is now".to_owned());
         }
@@ -130,7 +133,6 @@ impl Serialize for Choice {
                 "variant": subject.variant,
                 "pinned": subject.pins,
                 "objective": subject.objective,
-                "time_us": self.time_us,
                 "evidence": self.evidence,
                 "from": record.as_ref().map(|record| json!({
                     "device": record.key.device,
@@ -144,6 +146,7 @@ impl Serialize for Choice {
         for (name, value) in [
             ("config", json!(self.config)),
             ("grid", json!(self.grid)),
+            ("time_us", json!(self.time_us)),
             ("match", json!(self.matched)),
             ("how", json!(self.how())),
             ("shipped", json!(self.shipped)),

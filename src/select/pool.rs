@@ -70,11 +70,20 @@ impl Subject {
         }
     }
 
-    pub fn staleness(&self, key: &Key) -> Staleness {
-        Staleness {
-            template: key.source_hash != self.kernel.source_hash(),
-            compiler: self.compiler.as_deref().is_some_and(|compiler| compiler != key.compiler),
-        }
+    pub fn staleness(&self, record: &Record) -> Staleness {
+        Staleness { template: record.is_stale(&self.kernel), compiler: self.is_other_compiler(&record.key) }
+    }
+
+    fn is_other_compiler(&self, key: &Key) -> bool {
+        self.compiler.as_deref().is_some_and(|compiler| compiler != key.compiler)
+    }
+
+    /// For the order of the pool, a shelf's first record speaks for all: rendering each would take too long.
+    fn shelf_staleness(&self, snapshot: &Snapshot, shelf: &Shelf) -> Staleness {
+        let first = || snapshot.record(shelf.rows().next()?.0).ok();
+        let template = shelf.key.source_hash != self.kernel.source_hash()
+            && first().is_none_or(|record| record.is_stale(&self.kernel));
+        Staleness { template, compiler: self.is_other_compiler(&shelf.key) }
     }
 
     /// A pinned winner never passes for a free one. A free winner may well have the values that are pinned.
@@ -120,25 +129,29 @@ impl Pool {
     pub fn gather(own: &Snapshot, subject: &Subject) -> Self {
         let shelves = own.shelves().iter().map(|shelf| (false, shelf));
         let shelves = shelves.chain(shipped().shelves().iter().map(|shelf| (true, shelf)));
-        let mut shelves: Vec<_> = shelves.filter(|(_, shelf)| subject.admits(shelf)).collect();
-        shelves.sort_by_cached_key(|(is_shipped, shelf)| {
-            let (stale, newest) = (subject.staleness(&shelf.key), Reverse(shelf.key.compiler_version()));
-            (*is_shipped, stale.template, Reverse(shelf.evidence), stale.compiler, newest)
+        let judged = |(is_shipped, shelf)| {
+            (is_shipped, shelf, subject.shelf_staleness(if is_shipped { shipped() } else { own }, shelf))
+        };
+        let mut shelves: Vec<_> = shelves.filter(|(_, shelf)| subject.admits(shelf)).map(judged).collect();
+        shelves.sort_by_cached_key(|(is_shipped, shelf, stale)| {
+            let newest = Reverse(shelf.key.compiler_version());
+            let is_edited = shelf.key.source_hash != subject.kernel.source_hash();
+            (*is_shipped, stale.template, Reverse(shelf.evidence), stale.compiler, newest, is_edited)
         });
-        let any_measured = shelves.iter().any(|(_, shelf)| shelf.evidence == Evidence::Measured);
+        let any_measured = shelves.iter().any(|(_, shelf, _)| shelf.evidence == Evidence::Measured);
 
         let required_dims = subject.kernel.dims().count();
         let place = |dim: &String| subject.dims.iter().position(|known| known == dim).unwrap_or(0);
-        let used = shelves.iter().flat_map(|(_, shelf)| shelf.key.problem.shape.keys().map(place));
+        let used = shelves.iter().flat_map(|(_, shelf, _)| shelf.key.problem.shape.keys().map(place));
         let width = used.map(|place| place + 1).max().unwrap_or(required_dims);
         let (mut entries, mut sizes, mut exact) = (Vec::new(), Vec::new(), FxHashMap::default());
-        for (is_shipped, shelf) in shelves {
+        for (is_shipped, shelf, stale) in shelves {
             let key = &shelf.key;
             let is_sibling = key.device != subject.device.name;
             let is_other_variant = key.problem.variant != subject.variant;
             let handicaps = [
                 (is_sibling, SIBLING_CHIP),
-                (subject.staleness(key).any(), STALE),
+                (stale.any(), STALE),
                 (is_shipped, SHIPPED),
                 (any_measured && shelf.evidence == Evidence::Modelled, MODELLED_BESIDE_MEASURED),
                 (is_other_variant, OTHER_VARIANT),

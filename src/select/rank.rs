@@ -34,6 +34,7 @@ struct Candidate {
 /// What is worked out once of a record.
 struct Neighbour {
     record: Arc<Record>,
+    stale: Staleness,
     /// The record's own problem; None if the kernel no longer takes it.
     home: Option<Case>,
     /// The winner's modelled time at home, over the time at the chip's peaks.
@@ -197,7 +198,8 @@ impl Ranker {
         let inefficiency =
             home.as_ref().and_then(|home| Some(self.cost(home, &record.config)? / at_peak_us(home)));
         let winner = Candidate { config: Arc::new(record.config.clone()), surprise: 0.0 };
-        let neighbour = Neighbour { record, home, inefficiency, winner, runners_up: OnceLock::new() };
+        let stale = self.subject.staleness(&record);
+        let neighbour = Neighbour { record, stale, home, inefficiency, winner, runners_up: OnceLock::new() };
         Ok(self.neighbours[entry].get_or_init(|| Box::new(neighbour)))
     }
 
@@ -244,7 +246,7 @@ impl Ranker {
         candidate: &Candidate,
         is_timed: bool,
     ) -> Option<Entrant> {
-        let is_edited = self.subject.staleness(&neighbour.record.key).template;
+        let is_edited = neighbour.stale.template;
         let altered = case.adapt(&candidate.config, is_edited).ok()?;
         let is_altered = altered.is_some();
         let config = altered.map_or_else(|| Arc::clone(&candidate.config), Arc::new);
@@ -266,18 +268,21 @@ impl Ranker {
     }
 
     fn recorded(&self, entrant: Entrant, sizes: &[i64]) -> Result<Choice, SelectError> {
-        let record = &self.neighbour(entrant.entry)?.record;
+        let &Neighbour { ref record, stale, .. } = self.neighbour(entrant.entry)?;
         let (key, subject) = (&record.key, &self.subject);
         let is_exact = key.problem == *entrant.instance.case().problem()
             && key.device == subject.device.name
             && key.pinned == subject.pins
             && *entrant.config == record.config;
-        let stale = subject.staleness(key);
         Ok(Choice {
             config: entrant.config,
             grid: entrant.instance.grid().to_vec(),
             matched: if is_exact { Match::Exact } else { Match::Nearest },
-            time_us: if is_exact { Some(record.time_us) } else { entrant.time_us },
+            time_us: if is_exact {
+                record.time_unknown.is_none().then_some(record.time_us)
+            } else {
+                entrant.time_us
+            },
             evidence: if is_exact { record.evidence } else { Evidence::Modelled },
             record: Some(Arc::clone(record)),
             shipped: self.pool.is_shipped(entrant.entry),

@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::SweepError;
-use super::ledger::outcome_of;
-use super::measure::{Bar, Readings};
+use super::measure::Sampler;
 use super::metering::Metering;
+use super::outcome::outcome_of;
 use crate::kernel::{Instance, Program};
 use crate::runtime::{Fault, Runner, RuntimeError, Target, interrupt};
 use crate::search::{is_clear_loser, summarise};
+use crate::tune::Readings;
 
 const LINE_UP_SAMPLES: usize = 8;
 
@@ -215,14 +216,15 @@ impl Devices {
     }
 
     /// Gives a trial to the idle device that has had fewest. There must be one.
-    pub fn submit(&mut self, ticket: usize, instance: Instance, program: Program, bar: Bar) {
+    pub fn submit(&mut self, ticket: usize, instance: Instance, program: Program, sampler: Sampler) {
         let idle = self.working().into_iter().filter(|place| self.slots[*place].runner.is_some());
         let Some(place) = idle.min_by_key(|place| self.slots[*place].usage.trials) else { return };
         let Some(mut runner) = self.slots[place].runner.take() else { return };
         let (yardstick, returns) = (self.yardstick.clone(), self.returns.0.clone());
         std::thread::spawn(move || {
-            let attempt =
-                attempt(&mut runner, yardstick.as_ref(), |runner| bar.measure(runner, &instance, &program));
+            let attempt = attempt(&mut runner, yardstick.as_ref(), |runner| {
+                sampler.measure(runner, &instance, &program)
+            });
             drop(returns.send((place, runner, ticket, attempt)));
         });
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::ledger::{misfit, outcome_of};
+use super::outcome::{misfit, outcome_of};
 use super::{Sweep, SweepError};
 use crate::db::{Checked, Evidence, Key, Outcome, Trial};
 use crate::device::Memory;

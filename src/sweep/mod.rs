@@ -1,20 +1,19 @@
 //! The funnel from a space to a stored winner:
 //! constraints, cost model, real compiler, numerics and, where the chip is present, timing.
 
-mod assess;
+mod check;
 mod devices;
 mod error;
 mod explain;
-mod explore;
-mod finals;
-mod ledger;
 mod measure;
 mod metering;
-mod race;
+mod outcome;
+mod plan;
 mod ranking;
 mod shard;
 mod summary;
 mod validate;
+mod workers;
 mod workload;
 
 use std::collections::BTreeSet;
@@ -25,20 +24,20 @@ pub use error::SweepError;
 pub use explain::Explanation;
 pub use ranking::measured_trials;
 pub use shard::Shard;
-pub use summary::{Ending, Summary};
+pub use summary::Summary;
 pub use validate::{Comparison, Validation};
 pub use workload::{Demand, Portfolio};
 
 use crate::db::{Database, Evidence, Key, Objective, Snapshot};
-use crate::kernel::Case;
-use crate::runtime::energy::Counters;
-use crate::runtime::{Compiler, Target};
+use crate::kernel::{Case, Instance};
+use crate::runtime::{Compiler, Target, Verdict};
 use crate::search::Strategy;
 use crate::select::Selector;
-use crate::space::{Config, Space};
+use crate::space::Config;
+use crate::tune::{Ending, Progress, TrialLog, Tuner};
 use devices::Devices;
-use ledger::Ledger;
 use ranking::Ranking;
+use workers::{Underway, Workers};
 
 /// How hard a sweep tries.
 #[derive(Clone, Debug)]
@@ -80,22 +79,6 @@ impl Default for Options {
     }
 }
 
-/// How far a sweep has come.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Progress {
-    /// `best` is in microseconds or microjoules, by the objective.
-    Trying {
-        done: usize,
-        most: usize,
-        best: Option<f64>,
-    },
-    Racing {
-        finalists: usize,
-    },
-    Checking,
-}
-
 /// Tunes problems for one target, keeping its workers warm between them.
 pub struct Sweep {
     database: Database,
@@ -113,19 +96,7 @@ struct Bench {
 }
 
 /// One problem on its way through the funnel.
-struct Funnel<'a> {
-    case: &'a Case,
-    pins: &'a Config,
-    space: Space,
-    ranking: Ranking,
-    ledger: Ledger<'a>,
-    bench: &'a mut Bench,
-    options: &'a Options,
-    report: &'a mut dyn FnMut(Progress),
-    began: Instant,
-    /// Where the objective is energy.
-    counters: Option<&'a Counters>,
-}
+type Funnel<'a> = Tuner<'a, Workers<'a>>;
 
 impl Sweep {
     pub fn new(target: &Target, database: &Database, options: Options) -> Self {
@@ -167,14 +138,18 @@ impl Sweep {
         report: &mut dyn FnMut(Progress),
     ) -> Result<Summary, SweepError> {
         self.bench.devices.begin();
+        let skips_tuned = self.options.skip_tuned;
         let (summary, is_stored) = self.with_funnel(case, pins, self.options.fresh, report, |funnel| {
-            let own = funnel.ledger.stored.clone().filter(|record| record.shared.is_none());
-            if let Some(record) = own.filter(|_| funnel.options.skip_tuned) {
+            let own = funnel.log.stored.clone().filter(|record| record.shared.is_none());
+            if let Some(record) = own.filter(|_| skips_tuned) {
                 return Ok((Summary::new(funnel, record, Ending::Skipped), true));
             }
             let ending = funnel.explore()?;
-            let record = funnel.winner()?;
-            let is_stored = funnel.ledger.stored.as_ref() == Some(&record);
+            if funnel.log.len() == 0 {
+                funnel.try_last_resorts()?;
+            }
+            let record = funnel.winner()?.ok_or_else(|| funnel.no_winner())?;
+            let is_stored = funnel.log.stored.as_ref() == Some(&record);
             Ok((Summary::new(funnel, record, ending), is_stored))
         })?;
         if !is_stored {
@@ -201,24 +176,63 @@ impl Sweep {
             .then(|| self.bench.devices.metering.counters())
             .transpose()
             .map_err(SweepError::NoCounters)?;
-        let key = self.key(case, pins)?;
-        let pins = &key.pinned.clone();
-        let mut funnel = Funnel {
-            began: Instant::now(),
-            space: case.space(pins, Some(&self.bench.target.toolchain.options))?,
-            ranking: Ranking::for_key(case, &key, &self.database, self.prior.as_ref())?,
-            ledger: Ledger::open(&self.database, key, self.bench.target.present, fresh)?,
-            bench: &mut self.bench,
-            options: &self.options,
-            counters: counters.as_ref(),
+        let (began, key) = (Instant::now(), self.key(case, pins)?);
+        let ranking = Ranking::for_key(case, &key, &self.database, self.prior.as_ref())?;
+        let plan = self.plan(case, &key.pinned, &ranking)?;
+        let mut log = TrialLog::open(&self.database, key, self.measures(), fresh)?;
+        if !fresh {
+            let digest = |config: &Config| Some(case.instance(config).ok()?.program().ok()?.digest());
+            log.inherit(|trial| trial.program.is_some() && trial.program == digest(&trial.config))?;
+        }
+        let workers = Workers {
             case,
-            pins,
-            report,
+            ranking,
+            bench: &mut self.bench,
+            counters: counters.as_ref(),
+            fills_compilers: self.options.workers.is_some(),
+            underway: Underway::default(),
         };
+        let mut funnel = Tuner::new(workers, log, plan, report);
+        funnel.began = began;
         let outcome = work(&mut funnel);
-        funnel.bench.compiler.cancel();
-        while funnel.bench.devices.receive(Duration::MAX).is_some() {}
-        funnel.ledger.save()?;
+        funnel.evaluator.bench.compiler.cancel();
+        while funnel.evaluator.bench.devices.receive(Duration::MAX).is_some() {}
+        funnel.log.save()?;
         outcome
+    }
+}
+
+impl Funnel<'_> {
+    /// The model or the rules left nothing to try. The compiler may disagree, and otherwise names the miss.
+    fn try_last_resorts(&mut self) -> Result<(), SweepError> {
+        let (case, space) = (self.evaluator.case, &self.plan.space);
+        let misses = self.evaluator.ranking.near_misses(space, self.plan.seed);
+        let mut configs: Vec<Config> = misses.iter().map(|point| space.config(point)).collect();
+        if configs.is_empty() {
+            configs.push(case.with_defaults(&self.log.key.pinned)?);
+        }
+        let instances = configs.iter().map(|config| case.instance(config)).collect::<Result<Vec<_>, _>>()?;
+        for (instance, verdict) in instances.iter().zip(self.evaluator.bench.compiler.compile(&instances)?) {
+            self.enter_compiled(instance, verdict)?;
+        }
+        Ok(())
+    }
+
+    /// The rest of a trial that was compiled outside the search.
+    fn enter_compiled(&mut self, instance: &Instance, verdict: Verdict) -> Result<(), SweepError> {
+        let threshold = self.threshold().metering_all();
+        let trial = self.evaluator.assess(instance, verdict, &threshold)?;
+        Ok(self.log.enter(trial)?)
+    }
+
+    fn no_winner(&self) -> SweepError {
+        let case = self.evaluator.case;
+        let advice =
+            if self.log.key.pinned.is_empty() { "" } else { "\nPin fewer parameters, or other values." };
+        SweepError::NoWinner {
+            problem: case.kernel().describe(case.problem()),
+            device: case.device().name.clone(),
+            why: self.log.closest_miss() + advice,
+        }
     }
 }

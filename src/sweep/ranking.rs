@@ -10,6 +10,7 @@ use crate::model::{Correction, CostModel, Fit};
 use crate::search::{Hints, shortlist};
 use crate::select::Selector;
 use crate::space::{Config, Point, Space};
+use crate::tune::Footprint;
 
 /// Records consulted, nearest first.
 const NEIGHBOURS: usize = 4;
@@ -65,8 +66,7 @@ impl Ranking {
             if record.key.problem == *case.problem() {
                 known.extend(record.runners_up.iter().map(|runner| runner.config.clone()));
             }
-            let key = &record.key;
-            if key.device == case.device().name && key.source_hash == case.kernel().source_hash() {
+            if record.key.device == case.device().name && !record.is_stale(case.kernel()) {
                 measured.extend(measured_trials(case.kernel(), record, database)?);
             }
         }
@@ -144,6 +144,16 @@ impl Ranking {
             .into_iter()
             .map(|(point, _)| point)
             .collect()
+    }
+
+    /// The bytes that the model expects a point to take.
+    pub fn footprint(&self, space: &Space) -> Footprint {
+        let (ranking, space) = (self.clone(), space.clone());
+        Arc::new(move |point, memory| {
+            let buffers = ranking.model.occupancy(&ranking.at(&space, point)?)?.buffers;
+            let counted = buffers.iter().filter(|(own, _)| memory.is_none_or(|memory| memory == **own));
+            Some(counted.map(|(_, bytes)| *bytes as f64).sum())
+        })
     }
 
     /// The points that are expected to miss by least.

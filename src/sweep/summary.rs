@@ -6,28 +6,15 @@ use serde::Serialize;
 
 use super::Funnel;
 use super::devices::DeviceUse;
-use super::ledger::Ledger;
-use crate::db::{Outcome, Record, Trial};
+use crate::db::{Record, Trial};
 use crate::runtime::energy::Energy;
-use crate::space::{Config, describe};
+use crate::space::Config;
+use crate::tune::Ending;
 
 /// An interval wider than this share of the time can hide a better configuration.
 const NOISY: f64 = 0.1;
 /// Back-to-back runs this many times further apart than a run is long have left the device waiting.
 const STARVED: f64 = 1.5;
-
-/// Why a sweep stopped trying.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Ending {
-    Converged,
-    Exhausted,
-    BudgetSpent,
-    OutOfTime,
-    /// It had a record, and was told to leave those.
-    Skipped,
-}
 
 /// The trials that were dropped for one kind of reason.
 #[derive(Clone, Debug, Serialize)]
@@ -66,7 +53,7 @@ pub struct Summary {
 impl Summary {
     pub(super) fn new(funnel: &Funnel, record: Record, ending: Ending) -> Self {
         let mut dropped = BTreeMap::new();
-        for trial in funnel.ledger.trials() {
+        for trial in funnel.log.trials() {
             if let Some((kind, reason)) = trial.outcome.why_dropped() {
                 dropped
                     .entry(kind)
@@ -74,13 +61,14 @@ impl Summary {
                     .count += 1;
             }
         }
-        let (devices, uses) = (&funnel.bench.devices, funnel.bench.devices.uses());
-        let mut notes = notes(&record, funnel.ledger.get(&record.config), ending);
+        let devices = &funnel.evaluator.bench.devices;
+        let uses = devices.uses();
+        let mut notes = notes(&record, funnel.log.get(&record.config), ending);
         notes.extend(uses.iter().filter_map(absence));
         Self {
-            space: funnel.space.size(),
-            trials: funnel.ledger.len(),
-            resumed: funnel.ledger.resumed,
+            space: funnel.plan.space.size(),
+            trials: funnel.log.len(),
+            resumed: funnel.log.resumed,
             seconds: funnel.began.elapsed().as_secs_f64(),
             device_seconds: devices.busy.as_secs_f64(),
             finals_on: devices.home().ok().filter(|_| !uses.is_empty() && !devices.busy.is_zero()),
@@ -106,7 +94,13 @@ fn absence(device: &DeviceUse) -> Option<String> {
 fn notes(record: &Record, trial: Option<&Trial>, ending: Ending) -> Vec<String> {
     let mut notes = Vec::new();
     let ties = record.runners_up.iter().filter(|runner| runner.tie).count();
-    if ties > 0 {
+    if record.time_unknown.is_some() {
+        notes.push(
+            "no time tells the configurations apart, so this is the nearest to the defaults that passed; \
+             sweep on the chip to rank them"
+                .to_owned(),
+        );
+    } else if ties > 0 {
         notes.push(format!(
             "a tie: the {} {} cannot tell the winner from {ties} of its runners-up",
             record.evidence,
@@ -137,41 +131,4 @@ fn notes(record: &Record, trial: Option<&Trial>, ending: Ending) -> Vec<String> 
         notes.push("the time ran out; the same command goes on from here".to_owned());
     }
     notes
-}
-
-impl Outcome {
-    /// Its kind and its reason. None for a configuration that earned a time.
-    pub(crate) fn why_dropped(&self) -> Option<(&'static str, String)> {
-        Some(match self {
-            Self::Measured { .. } | Self::Modelled { .. } => return None,
-            Self::Fallback => {
-                ("fallback", "it fits only because the compiler turned multi-buffering off".to_owned())
-            }
-            Self::Overflow { memory, needed, available } => {
-                ("overflow", format!("it needs {needed} bytes of {memory}, and there are {available}"))
-            }
-            Self::Illegal { reason } => ("illegal", reason.clone()),
-            Self::Error { reason } => ("error", reason.clone()),
-            Self::Wrong { reason } => ("wrong", reason.clone()),
-            Self::Hung { seconds } => {
-                ("hung", format!("it gave no answer in {seconds} s (--trial-time sets the limit)"))
-            }
-            Self::Crashed { reason } => ("crashed", format!("its worker died: {reason}")),
-        })
-    }
-}
-
-/// The trial that got furthest through the funnel, and what stopped it.
-pub(super) fn closest_miss(ledger: &Ledger) -> String {
-    let distance = |trial: &&Trial| match trial.outcome {
-        Outcome::Wrong { .. } => 0.0,
-        Outcome::Fallback => 1.0,
-        Outcome::Overflow { needed, available, .. } => 1.0 + needed as f64 / available as f64,
-        _ => f64::MAX,
-    };
-    let closest = ledger.trials().min_by(|a, b| distance(a).total_cmp(&distance(b)));
-    let miss = closest.and_then(|trial| Some((describe(&trial.config), trial.outcome.why_dropped()?.1)));
-    let (config, reason) = miss.unwrap_or_default();
-    let advice = if ledger.key.pinned.is_empty() { "" } else { "\nPin fewer parameters, or other values." };
-    format!("The closest miss of {} tried is {config}: {reason}{advice}", ledger.len())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::ledger::{misfit, outcome_of};
+use super::outcome::{misfit, outcome_of};
 use super::ranking::Ranking;
 use super::{Sweep, SweepError};
 use crate::device::Device;

@@ -7,11 +7,12 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Funnel, Progress, Sweep, SweepError};
+use super::{Funnel, Sweep, SweepError};
 use crate::db::{Record, RunnerUp, Shared};
 use crate::kernel::{Case, Instance};
 use crate::search::cover;
 use crate::space::Config;
+use crate::tune::Progress;
 
 /// Of each shape: its winner and its first runners-up.
 const CANDIDATES_PER_SHAPE: usize = 4;
@@ -112,11 +113,12 @@ impl Sweep {
             self.reopened(demand.case, pins, |funnel| {
                 let winner = demand.case.instance(&demand.own.config)?;
                 // With no chip, the choice starts from the records alone, and so is the same after an import.
-                let measured = |config| funnel.tried(config).filter(|_| funnel.bench.target.present);
+                let measured =
+                    |config| funnel.tried(config).filter(|_| funnel.evaluator.bench.target.present);
                 let cell = |config| measured(config).unwrap_or_else(|| funnel.cell(config, demand.own));
                 rows.push(candidates.iter().map(cell).collect());
                 stored.push(candidates.iter().map(|config| funnel.tried(config)).collect());
-                own.push((demand.own.cost() / winner.work(), funnel.ranking.cost_of(&winner)));
+                own.push((demand.own.cost() / winner.work(), funnel.evaluator.ranking.cost_of(&winner)));
                 Ok(())
             })?;
         }
@@ -141,8 +143,7 @@ impl Sweep {
         let verdicts = self.bench.compiler.compile(&instances)?;
         for ((&(row, column), instance), verdict) in cells.iter().zip(&instances).zip(verdicts) {
             matrix.rows[row][column] = self.reopened(instance.case(), pins, |funnel| {
-                let trial = funnel.assess(instance, verdict)?;
-                funnel.ledger.enter(trial)?;
+                funnel.enter_compiled(instance, verdict)?;
                 Ok(funnel.tried(instance.config()).unwrap_or(Cell::Useless))
             })?;
         }
@@ -205,23 +206,23 @@ impl Sweep {
 impl Funnel<'_> {
     /// None where there is no trial, or one that was too slow to be metered.
     fn tried(&self, config: &Config) -> Option<Cell> {
-        let trial = self.ledger.get(config)?;
-        let Some(time_us) = self.time_now(trial) else { return Some(Cell::Useless) };
-        Some(Cell::Tried { cost: self.score_now(trial)?, time_us, energy_uj: trial.energy_uj() })
+        let trial = self.log.get(config)?;
+        let Some(time_us) = self.time_us(trial) else { return Some(Cell::Useless) };
+        Some(Cell::Tried { cost: self.score(trial)?, time_us, energy_uj: trial.energy_uj() })
     }
 
     /// By the shape's record and the model. A configuration for another variant may have other parameters
     /// than the record's, and is then of no use here.
     fn cell(&self, config: &Config, own: &Record) -> Cell {
-        let Ok(instance) = self.case.instance(config) else { return Cell::Useless };
+        let Ok(instance) = self.evaluator.case.instance(config) else { return Cell::Useless };
         let tried =
             |cost: f64, time_us, energy_uj| Cell::Tried { cost: cost / instance.work(), time_us, energy_uj };
         if *config == own.config {
             tried(own.cost(), own.time_us, own.energy.as_ref().map(|energy| energy.energy_uj))
         } else if let Some(other) = own.runners_up.iter().find(|other| other.config == *config) {
             tried(other.cost(), other.time_us, other.energy_uj)
-        } else if config.keys().eq(own.config.keys()) && self.ranking.fits(&instance) {
-            Cell::Untried(self.ranking.cost_of(&instance))
+        } else if config.keys().eq(own.config.keys()) && self.evaluator.ranking.fits(&instance) {
+            Cell::Untried(self.evaluator.ranking.cost_of(&instance))
         } else {
             Cell::Useless
         }

@@ -130,7 +130,7 @@ pub type Subject<'a> = (&'a Record, Option<&'a Kernel>);
 pub fn inspect((record, kernel): Subject) -> (Report, Option<Instance>) {
     let (key, mut report) = (&record.key, Report::on(record));
     let Some(kernel) = kernel else { return (report, None) };
-    if kernel.source_hash() != key.source_hash {
+    if record.is_stale(kernel) {
         let (then, now) = (&key.source_hash, kernel.source_hash());
         report.find(Kind::Stale, format!("the template was edited: its source hash was {then} and is {now}"));
     }
