@@ -80,6 +80,7 @@ pub use apps::{Workbench, WorkbenchError, hpl, lrsvd, matrix, pqsim, sgemm, smc}
 /// What the benches that calibrate and check the cost model need. No part of the stable interface.
 #[doc(hidden)]
 pub mod model_internals {
+    pub use crate::kernel::variant_domains;
     pub use crate::model::internals::*;
     pub use crate::runtime::{Compiler, Setup, Target};
     pub use crate::search::shortlist;

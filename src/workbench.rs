@@ -1,16 +1,19 @@
 //! What a driver works with: a chip, the database's configurations for it, and a session on it.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::blame::Blame;
 use crate::device::Device;
-use crate::kernel::{Instance, Kernel, KernelError, Problem};
-use crate::model::CostModel;
+use crate::kernel::{Case, Instance, Kernel, KernelError, Problem};
+use crate::model::{CostModel, Fit};
 use crate::runtime::ranks::{Accounts, Group, Job};
-use crate::runtime::{RuntimeError, Session, Setup, Target};
-use crate::select::{Choice, SelectError, Selector};
+use crate::runtime::{Compiled, Compiler, RuntimeError, Session, Setup, Target};
+use crate::select::{Choice, Match, Refusal, SelectError, Selector};
 use crate::space::Config;
+
+/// Choices that are put to the compiler for one problem, before a driver gives up.
+const MAX_REFUSALS: usize = 12;
 
 /// Why a driver could not get its kernels, or run them.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +25,8 @@ pub enum WorkbenchError {
     Select(#[from] SelectError),
     #[error(transparent)]
     Runtime(#[from] RuntimeError),
+    #[error("the compiler refused {count} configuration(s) of {problem}; the first because {reason}")]
+    Refused { problem: String, count: usize, reason: String },
 }
 
 impl Blame for WorkbenchError {
@@ -30,6 +35,7 @@ impl Blame for WorkbenchError {
             Self::Kernel(error) => error.is_bad_input(),
             Self::Select(error) => error.is_bad_input(),
             Self::Runtime(error) => error.is_bad_input(),
+            Self::Refused { .. } => false,
         }
     }
 }
@@ -39,6 +45,8 @@ pub struct Workbench {
     target: Target,
     selector: Selector,
     session: Option<Session>,
+    /// None where nothing will be compiled, so that the compiler need not be asked.
+    compiler: Option<Mutex<Compiler>>,
 }
 
 /// A kernel ready to load, and where its configuration came from.
@@ -63,7 +71,13 @@ impl Workbench {
 
     pub(crate) fn of(target: Target, database: Option<&Path>) -> Result<Self, WorkbenchError> {
         let selector = Selector::open(database)?.for_compiler(&target.toolchain.compiler);
-        Ok(Self { target, selector, session: None })
+        let compiler = target.compiles().then(|| Mutex::new(Compiler::with_limits(&target, Some(1), Compiler::USUAL_LIMIT)));
+        Ok(Self { target, selector, session: None, compiler })
+    }
+
+    /// For projections, which launch nothing.
+    pub(crate) fn skip_compiler(&mut self) {
+        self.compiler = None;
     }
 
     pub fn device(&self) -> &Device {
@@ -81,6 +95,7 @@ impl Workbench {
     }
 
     /// The database's configuration for a problem, among those with the values in `pins`, as the user typed them.
+    /// A choice that the compiler has not seen is put to it first, and one that it refuses gives way to the next.
     pub(crate) fn configure(
         &self,
         kernel: &Kernel,
@@ -90,6 +105,16 @@ impl Workbench {
         let case = kernel.on(self.device(), problem)?;
         let pins = case.pins(pins, Some(&self.target.toolchain.options))?;
         let choice = self.selector.best_pinned(kernel, self.device(), problem, &pins)?;
+        let choice = match &self.compiler {
+            Some(compiler) => {
+                let mut compiler = compiler.lock().unwrap_or_else(PoisonError::into_inner);
+                first_accepted(&self.selector, &mut compiler, &case, &pins, choice)?
+            }
+            None => choice,
+        };
+        for refusal in choice.refusals().filter(|_| Job::current().rank == 0) {
+            eprintln!("warning: {}: {refusal}; the next choice is used", kernel.describe(problem));
+        }
         Ok(Configured { instance: case.instance(&choice.config)?, choice })
     }
 
@@ -112,6 +137,39 @@ impl Workbench {
     pub(crate) fn close_account(&mut self) -> Result<Accounts, RuntimeError> {
         self.session.as_mut().map_or_else(|| Ok(Accounts::default()), Session::close_account)
     }
+}
+
+/// `choice` if the compiler takes it, else the first of the next choices that it takes.
+pub(crate) fn first_accepted(
+    selector: &Selector,
+    compiler: &mut Compiler,
+    case: &Case,
+    pins: &Config,
+    mut choice: Arc<Choice>,
+) -> Result<Arc<Choice>, WorkbenchError> {
+    let mut refused = Vec::new();
+    while refused.len() < MAX_REFUSALS {
+        if choice.verified && choice.matched == Match::Exact {
+            return Ok(choice);
+        }
+        let instance = case.instance(&choice.config)?;
+        refused.push(match compiler.compile(std::slice::from_ref(&instance))?.remove(0) {
+            Ok(Compiled { fit: Fit::Overflow { memory, needed, available }, buffers, .. }) => Refusal {
+                instance,
+                verdict: Some((Fit::Overflow { memory, needed, available }, buffers)),
+                reason: format!("it needs {needed} bytes of {memory}, and there are {available}"),
+            },
+            // One that loses its multi-buffering is slower, and still right.
+            Ok(_) => return Ok(Arc::new(choice.accepted(&refused))),
+            Err(fault) => Refusal { instance, verdict: None, reason: fault.reason()? },
+        });
+        match selector.best_except(case, pins, &refused) {
+            Err(SelectError::NothingFits { .. }) => break,
+            next => choice = next?,
+        }
+    }
+    let (problem, count) = (case.kernel().describe(case.problem()), refused.len());
+    Err(WorkbenchError::Refused { problem, count, reason: refused.swap_remove(0).reason })
 }
 
 impl Configured {

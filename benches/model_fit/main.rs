@@ -10,14 +10,15 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use ascend_tune::model_internals::{Compiler, CostModel, Fit, Setup, Target, estimate_from_plans};
-use ascend_tune::{Instance, Kernel};
+use ascend_tune::{Dtype, Instance, Kernel};
 use clap::Parser;
 use sample::verdict;
 
-/// The share of the configurations that each kernel gets, and each part. `statevector` has few, and
-/// `local_energy` and the 950 take ten times as long to compile.
-const SHARES: [f64; sample::FAMILIES.len()] = [0.15, 0.5, 0.25, 0.05, 0.05];
+/// The share of the configurations that each part gets. The 950 takes ten times as long to compile. A GPU needs a
+/// Python with upstream Triton, and so a run of its own: `--device h100 --python PATH`.
 const DEVICES: [(&str, f64); 3] = [("910B3", 0.48), ("910_9382", 0.44), ("950PR_9589", 0.08)];
+/// These have the most variants, and get this many times the configurations of the others.
+const WEIGHTS: [(&str, f64); 3] = [("gemm", 8.0), ("sgemm_cube", 4.0), ("lu_update", 2.0)];
 
 #[derive(Parser)]
 struct Options {
@@ -26,7 +27,7 @@ struct Options {
     #[arg(long, default_value_t = 1)]
     seed: u64,
     #[arg(long)]
-    kernel: Option<String>,
+    kernel: Vec<String>,
     #[arg(long)]
     device: Option<String>,
     /// Read the kernels from this folder, so that a `cost.toml` can be tried without a build.
@@ -49,6 +50,8 @@ struct Tally {
     agreed: u32,
     fitting: u32,
     pruned: u32,
+    /// Expected to fit, and refused.
+    missed: u32,
     refused: u32,
     /// Time from the plan over time from `cost.toml`.
     ratios: Vec<f64>,
@@ -56,18 +59,23 @@ struct Tally {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (options, mut tally) = (Options::parse(), Tally::default());
-    let mut families: Vec<_> = sample::FAMILIES.iter().zip(SHARES).collect();
-    families.retain(|(family, _)| options.kernel.as_ref().is_none_or(|name| name == family.0));
-    let all_shares: f64 = families.iter().map(|(_, share)| share).sum();
+    let weight = |name: &str| WEIGHTS.iter().find(|(known, _)| *known == name).map_or(1.0, |(_, weight)| *weight);
+    let mut kernels = Kernel::builtin_names();
+    kernels.retain(|name| options.kernel.is_empty() || options.kernel.iter().any(|wanted| wanted == name));
+    let all_weights: f64 = kernels.iter().map(|name| weight(name)).sum();
     let devices = options.device.as_deref().map_or(DEVICES.to_vec(), |name| vec![(name, 1.0)]);
     for (index, (name, share)) in devices.into_iter().enumerate() {
         let target = Target::find(name, Setup { python: options.python.as_deref(), consent: None })?;
         let (device, mut compiler) = (target.device(), Compiler::new(&target));
-        for (family, its_share) in &families {
-            let count = (options.count as f64 * share * its_share / all_shares).round() as usize;
-            let folder = options.templates.as_ref().map(|templates| format!("{templates}/{}", family.0));
-            let kernel = Kernel::open(folder.as_deref().unwrap_or(family.0))?;
-            let drawn = sample::draw(&kernel, family, device, count, 8 * options.seed + index as u64)?;
+        for kernel_name in &kernels {
+            let count = (options.count as f64 * share * weight(kernel_name) / all_weights).ceil() as usize;
+            let folders = options.templates.iter().flat_map(|root| std::fs::read_dir(root).into_iter().flatten());
+            let folder = folders.flatten().map(|family| family.path().join(kernel_name)).find(|path| path.is_dir());
+            let kernel = Kernel::open(folder.as_deref().and_then(|path| path.to_str()).unwrap_or(kernel_name))?;
+            if device.is_ascend() && kernel.dtypes() == [Dtype::Fp64] {
+                continue;
+            }
+            let drawn = sample::draw(&kernel, device, count, 8 * options.seed + index as u64)?;
             let (instances, fits): (Vec<_>, Vec<_>) = drawn.into_iter().unzip();
             let (before, assessing) =
                 ((tally.agreed, tally.judged), time_assessing(&CostModel::new(&kernel)?, &instances));
@@ -91,6 +99,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
                 tally.near +=
                     u32::from(sizes.any(|(memory, bytes)| sample::is_near(*bytes, device.capacity(*memory))));
                 tally.fitting += u32::from(compiled.fit == Fit::Fits);
+                tally.missed += u32::from(fit == Fit::Fits && !agrees);
                 tally.pruned += u32::from(compiled.fit == Fit::Fits && !agrees);
                 let planned = estimate_from_plans(instance, &compiled.program, &compiled.plans);
                 let times = planned.zip(model.estimate(instance)).filter(|_| compiled.fit == Fit::Fits);
@@ -110,8 +119,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             }
             let (agreed, judged) = (tally.agreed - before.0, tally.judged - before.1);
             println!(
-                "{name} {}: {agreed} of {judged} agree; {assessing:.1?} for a verdict and a time",
-                family.0
+                "{name} {kernel_name}: {agreed} of {judged} agree; {assessing:.1?} for a verdict and a time"
             );
         }
     }
@@ -141,6 +149,7 @@ impl Tally {
             "pruned though they fit: {} of {} ({pruned:.1}%; target under 1%)",
             self.pruned, self.fitting
         );
+        println!("expected to fit, and refused: {}", self.missed);
         self.ratios.sort_by(f64::total_cmp);
         let at = |share: f64| {
             self.ratios.get((share * self.ratios.len() as f64) as usize).copied().unwrap_or(f64::NAN)

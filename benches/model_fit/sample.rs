@@ -2,45 +2,46 @@
 
 use std::error::Error;
 
-use ascend_tune::model_internals::{CostModel, Fit};
-use ascend_tune::{Config, Device, Instance, Kernel, Value};
+use ascend_tune::model_internals::{CostModel, Fit, variant_domains};
+use ascend_tune::{Case, Config, Device, Instance, Kernel, Value};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-/// A kernel, its shapes, and variants of which each draw takes one value.
-type Family = (&'static str, &'static [&'static str], &'static [(&'static str, &'static [&'static str])]);
-
-const RARELY: &[&str] = &["false", "false", "true"];
-const PRODUCT: &[(&str, &[&str])] =
-    &[("trans_a", RARELY), ("trans_b", RARELY), ("use_alpha", RARELY), ("use_beta", RARELY)];
-const PRODUCTS: &[&str] = &["4096x4096x4096", "1000x3000x2000", "48x4096x8192", "8192x512x512"];
-
-pub const FAMILIES: [Family; 5] = [
-    ("axpy", &["16777216", "1000003", "200000"], &[]),
-    ("gemm", PRODUCTS, PRODUCT),
-    ("sgemm_cube", PRODUCTS, PRODUCT),
-    ("statevector", &["qubits=28", "qubits=20"], &[]),
-    (
-        "local_energy",
-        &["512x512x512", "100x60x200"],
-        &[("lattice", &["sc", "bcc", "fcc"]), ("species", &["2", "4", "5"]), ("shells", &["1", "2"])],
-    ),
+/// Further shapes than the usual ones, for the kernels that are used at many.
+const PRODUCTS: &[&str] = &["1000x3000x2000", "48x4096x8192", "8192x512x512"];
+const SHAPES: [(&str, &[&str]); 5] = [
+    ("axpy", &["1000003", "200000"]),
+    ("gemm", PRODUCTS),
+    ("sgemm_cube", PRODUCTS),
+    ("statevector", &["qubits=20"]),
+    ("local_energy", &["100x60x200"]),
 ];
+/// How often a variant is drawn, and not left at its default.
+const VARIED: f64 = 0.5;
 
 /// Whether `bytes` are within a quarter of `capacity`.
 pub fn is_near(bytes: u64, capacity: u64) -> bool {
     4 * bytes.abs_diff(capacity) <= capacity
 }
 
-fn value(word: &str) -> Value {
-    word.parse().map(Value::Bool).or_else(|_| word.parse().map(Value::Int)).unwrap_or_else(|_| word.into())
+/// Any shape, data type and variants. None where the kernel's rules forbid them.
+fn draw_case(kernel: &Kernel, device: &Device, rng: &mut ChaCha8Rng) -> Option<Case> {
+    let further = SHAPES.iter().filter(|(name, _)| *name == kernel.name()).flat_map(|(_, shapes)| *shapes);
+    let mut shapes = kernel.usual_shapes().ok()?;
+    shapes.extend(further.filter_map(|shape| kernel.parse_shape(shape).ok()));
+    let (shape, dtype) = (shapes.choose(rng)?, kernel.dtypes().choose(rng).copied());
+    let usual = kernel.on(device, &kernel.problem(dtype, shape, &Config::new()).ok()?).ok()?;
+    let domains = variant_domains(&usual).into_iter();
+    let draw = |(name, values): (String, Vec<Value>)| {
+        rng.random_bool(VARIED).then(|| Some((name, values.choose(rng)?.clone())))?
+    };
+    kernel.on(device, &kernel.problem(dtype, shape, &domains.filter_map(draw).collect()).ok()?).ok()
 }
 
 /// `count` different configurations, each with the model's verdict.
 pub fn draw(
     kernel: &Kernel,
-    family: &Family,
     device: &Device,
     count: usize,
     seed: u64,
@@ -49,11 +50,7 @@ pub fn draw(
     let mut drawn: Vec<(Instance, Fit)> = Vec::new();
     let mut attempts = 0;
     while drawn.len() < count {
-        let mut pick = |words: &[&'static str]| words.choose(&mut rng).copied().unwrap_or_default();
-        let shape = kernel.parse_shape(pick(family.1))?;
-        let variant = family.2.iter().map(|(name, words)| (name.to_string(), value(pick(words)))).collect();
-        let case = kernel
-            .on(device, &kernel.problem(kernel.dtypes().choose(&mut rng).copied(), &shape, &variant)?)?;
+        let Some(case) = draw_case(kernel, device, &mut rng) else { continue };
         let space = case.space(&Config::new(), None)?;
         for _ in 0..2000 {
             attempts += 1;
@@ -73,7 +70,7 @@ pub fn draw(
                 known.config() != instance.config() || known.case().problem() != instance.case().problem()
             });
             // A small space may run out of the kind that is wanted.
-            if (is_new && (is_close || drawn.len() % 2 == 1 || attempts > 20_000)) || attempts > 40_000 {
+            if (is_new && (is_close || drawn.len() % 2 == 1 || attempts > 4_000)) || attempts > 8_000 {
                 drawn.push((instance, occupancy.fit));
                 attempts = 0;
                 break;

@@ -8,10 +8,11 @@ use super::problem::ProblemArgs;
 use super::{Context, Failure};
 use crate::db::Objective;
 use crate::device::{Device, DeviceRequest};
-use crate::runtime::Toolchain;
+use crate::runtime::{Compiler, Toolchain, device_under};
 use crate::select::{Match, Selector};
 use crate::space::describe;
 use crate::text;
+use crate::workbench::first_accepted;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +25,9 @@ pub struct Args {
     /// Keep to recorded configurations, even where the cost model finds another much faster
     #[arg(long)]
     recorded_only: bool,
+    /// Put the answer to the real compiler, and take the next choice if it is refused. This needs Python
+    #[arg(long, conflicts_with = "compiler")]
+    verify: bool,
     /// Answer from the sweeps that minimised this
     #[arg(long, value_enum, default_value_t)]
     objective: Objective,
@@ -32,17 +36,29 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     let request = args.problem.read_one()?;
     let mut selector = Selector::open(context.db.as_deref())?.for_objective(args.objective);
-    let device = device(&args.problem.device, &selector, context)?;
-    let installed = || Toolchain::compiler_only(&device, context.python.as_deref());
-    if let Some(compiler) = args.compiler.clone().or_else(installed) {
+    let target = args.verify.then(|| context.target(&args.problem.device)).transpose()?;
+    let (device, compiler) = match &target {
+        Some(target) => (target.device.clone(), Some(target.toolchain.compiler.clone())),
+        None => {
+            let device = device(&args.problem.device, &selector, context)?;
+            let installed = || Toolchain::compiler_only(&device, context.python.as_deref());
+            let compiler = args.compiler.clone().or_else(installed);
+            (device_under(device, compiler.as_deref().unwrap_or_default()), compiler)
+        }
+    };
+    if let Some(compiler) = compiler {
         selector = selector.for_compiler(&compiler);
     }
     if args.recorded_only {
         selector = selector.recorded_only();
     }
     let (kernel, problem) = (&request.kernel, &request.problems[0]);
-    let pins = kernel.on(&device, problem)?.pins(&request.pins, None)?;
-    let choice = selector.best_pinned(kernel, &device, problem, &pins)?;
+    let case = kernel.on(&device, problem)?;
+    let pins = case.pins(&request.pins, None)?;
+    let mut choice = selector.best_pinned(kernel, &device, problem, &pins)?;
+    if let Some(target) = &target {
+        choice = first_accepted(&selector, &mut Compiler::new(target), &case, &pins, choice)?;
+    }
     context.emit(&*choice, || {
         let matched = match choice.matched {
             Match::Exact => "exact",

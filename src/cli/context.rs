@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Failure;
 use crate::device::Device;
 use crate::runtime::ranks::Job;
-use crate::runtime::{Consent, Setup, Target};
+use crate::runtime::{Consent, Preferences, Release, Setup, Target};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -25,17 +25,33 @@ pub struct Context {
     /// Never install the managed Triton-Ascend environment
     #[arg(long, global = true, env = "ASCEND_TUNE_NO_SETUP", value_parser = clap::builder::FalseyValueParser::new())]
     pub no_setup: bool,
+    /// Leave this machine's NPU or GPU alone, and model its times
+    #[arg(long, global = true, env = "ASCEND_TUNE_NO_CHIP", value_parser = clap::builder::FalseyValueParser::new())]
+    pub no_chip: bool,
+    /// With no chip, compile with the flags of a newer Triton-Ascend: 3.2.1, 3.2.2 or 3.6
+    #[arg(long, global = true, env = "ASCEND_TUNE_FLAGS_OF", value_name = "RELEASE")]
+    pub flags_of: Option<Release>,
 }
 
 impl Context {
     /// The chip and its toolchain. This may install the managed environment, and says which part it chose.
     pub fn target(&self, device: &str) -> Result<Target, Failure> {
-        let consent: Option<Consent> = if self.no_setup { None } else { Some(&ask_to_install) };
-        let target = Target::find(device, Setup { python: self.python.as_deref(), consent })?;
+        let consent = self.consent();
+        let preferences = Preferences { no_chip: self.no_chip, flags_of: self.flags_of };
+        let target =
+            Target::find_with(device, Setup { python: self.python.as_deref(), consent }, preferences)?;
         let absent = "not in this machine: kernels run in the interpreter, and times are modelled";
         let place = if target.present { "in this machine" } else { absent };
         self.note(format!("{} ({}), {place}", target.device.name, target.toolchain.compiler));
+        if let Some(caveat) = target.toolchain.caveat(&target.device).filter(|_| !target.present) {
+            self.note(format!("note: {caveat}"));
+        }
         Ok(target)
+    }
+
+    /// Asked before the managed environment is installed.
+    pub fn consent(&self) -> Option<Consent<'static>> {
+        if self.no_setup { None } else { Some(&ask_to_install) }
     }
 
     /// The chip alone, for lookups.

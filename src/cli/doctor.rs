@@ -6,13 +6,22 @@ use serde_json::json;
 use super::context::table;
 use super::{Context, Failure};
 use crate::db::Database;
-use crate::runtime::{Backend, Managed, Python, Setup, Toolchain};
+use crate::runtime::{Absence, Backend, Managed, Python, Setup, Source, Toolchain};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Install the managed environment now, if a sweep would
     #[arg(long)]
     install: bool,
+    /// Also look for its packages in this index, such as Huawei's for Triton-Ascend 3.2.1 and later
+    #[arg(long, value_name = "URL", requires = "install")]
+    index_url: Option<String>,
+    /// Take its packages from this folder of wheels, with no network unless --index-url is given
+    #[arg(long, value_name = "DIR", requires = "install")]
+    wheels: Option<std::path::PathBuf>,
+    /// Install this in place of the pinned version, as in triton-ascend==3.2.2. May be repeated
+    #[arg(long = "package", value_name = "REQUIREMENT", requires = "install")]
+    packages: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -27,7 +36,11 @@ fn finding(name: &'static str, result: Result<String, String>) -> Finding {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
-    if args.install {
+    if args.index_url.is_some() || args.wheels.is_some() || !args.packages.is_empty() {
+        let (index_url, wheels) = (args.index_url.clone(), args.wheels.clone());
+        let source = Source { index_url, wheels, packages: args.packages.clone() };
+        Managed::locate().install(&source, context.consent().unwrap_or(&|_| false))?;
+    } else if args.install {
         context.target("interpreter")?;
     }
     let own = context
@@ -56,6 +69,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     };
     let chip = |toolchain: &Result<Toolchain, String>, help: &str| match toolchain.as_ref().map(|t| &t.chip) {
         Ok(Ok(chip)) => Ok(chip.name.clone()),
+        Ok(Err(why @ Absence::Unusable(_))) => Err(format!("it cannot be used: {why}")),
         Ok(Err(why)) => Err(format!("{why}. {help}")),
         Err(_) => Err(help.to_owned()),
     };

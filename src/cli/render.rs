@@ -27,6 +27,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
             .for_objective(args.objective)
             .best(kernel, &device, problem)?;
         eprintln!("{}: {}", device.name, choice.how());
+        choice.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
         choice.config.as_ref().clone()
     } else {
         case.with_defaults(&case.pins(&request.pins, None)?)?

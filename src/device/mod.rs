@@ -88,6 +88,9 @@ pub struct Device {
     pub memory_gb_per_s: u32,
     #[serde(skip)]
     shared_bytes: u64,
+    /// False under a Triton-Ascend that loops over a kernel's programs on each core.
+    #[serde(skip)]
+    has_grid_limit: bool,
 }
 
 impl Device {
@@ -120,6 +123,16 @@ impl Device {
     /// The most programs in one launch: Triton-Ascend's limit on the grid's product, CUDA's on its first axis.
     pub fn max_programs(&self) -> u64 {
         if self.is_ascend() { 65_535 } else { i32::MAX as u64 }
+    }
+
+    /// The most programs that a launch may ask for under the Triton in use. Kernels that any release is to
+    /// compile keep to [`Self::max_programs`].
+    pub(crate) fn max_grid(&self) -> u64 {
+        if self.has_grid_limit { self.max_programs() } else { i32::MAX as u64 }
+    }
+
+    pub(crate) fn without_grid_limit(self) -> Self {
+        Self { has_grid_limit: !self.is_ascend(), ..self }
     }
 
     /// Dense FP16 FLOPs of one matrix unit in a cycle: 16x16x16 on a cube core, NVIDIA's data sheets otherwise.

@@ -30,6 +30,7 @@ impl Device {
             memory_bytes: gpu.memory_bytes,
             memory_gb_per_s: gpu.memory_gb_per_s,
             shared_bytes: gpu.shared_bytes,
+            has_grid_limit: true,
         }
     }
 
@@ -89,6 +90,7 @@ fn ascend_part(row: &str) -> Option<Device> {
         memory_bytes: u64::from(number()?) << 30,
         memory_gb_per_s: number()?,
         shared_bytes: 0,
+        has_grid_limit: true,
     })
 }
 

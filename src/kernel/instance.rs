@@ -56,13 +56,14 @@ impl Case {
             }
             let grid = stage.grid.inline_sizes(scope)?;
             let programs = grid.iter().fold(1, |product: u64, &size| product.saturating_mul(size));
-            let axes_fit = (1..=3).contains(&grid.len()) && grid[1..].iter().all(|&size| size <= 65_535);
-            if !axes_fit || !(1..=device.max_programs()).contains(&programs) {
+            let max_side = if device.is_ascend() { device.max_grid() } else { 65_535 };
+            let axes_fit = (1..=3).contains(&grid.len()) && grid[1..].iter().all(|&size| size <= max_side);
+            if !axes_fit || !(1..=device.max_grid()).contains(&programs) {
                 return Err(KernelError::Illegal(format!(
                     "the grid of {} is {grid:?}, and the {} takes 1 to {} programs on up to three axes",
                     stage.function,
                     device.name,
-                    device.max_programs()
+                    device.max_grid()
                 )));
             }
             grids.push((index, grid));

@@ -27,7 +27,8 @@ pub use instance::Instance;
 pub use manifest::Role;
 pub use problem::{Problem, Shape};
 pub use program::{Argument, Program, Stage, Tensor};
-pub use source_map::{SourceLine, SourceMap};
+pub use source_map::SourceMap;
+pub use tuning::variant_domains;
 
 use crate::device::Dtype;
 use folder::Folder;

@@ -7,7 +7,7 @@ use super::folder::{REFERENCE, TEMPLATE};
 use super::manifest::{self, Role};
 use super::spec::applies;
 use super::{Instance, KernelError, launcher, signature, template};
-use crate::device::{Dtype, Family};
+use crate::device::Dtype;
 use crate::space::expr::{Expr, Sizes};
 use crate::space::{Config, Value};
 use crate::suggest;
@@ -187,12 +187,6 @@ impl Instance {
         options.retain(|name, _| !stage.helper && is_option(name));
         for (name, value) in if device.is_ascend() { &stage.ascend_options } else { &stage.cuda_options } {
             options.entry(name.clone()).or_insert(value.eval(self.scope())?);
-        }
-        if device.family == Family::Ascend950 {
-            // Triton-Ascend 3.2 does not detect these parts, so it would give them the 910B's defaults.
-            options.insert("compile_on_910_95".to_owned(), true.into());
-            options.entry("enable_select_analysis".to_owned()).or_insert(true.into());
-            options.entry("enable_auto_bind_sub_block".to_owned()).or_insert(false.into());
         }
         Ok(options)
     }

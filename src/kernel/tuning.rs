@@ -158,3 +158,9 @@ pub fn like(name: &str, value: &Value, domain: &[Value], listed_only: bool) -> R
         }
     }
 }
+
+/// The values that each variant can take, given the case's choice of those before it. For the benches.
+pub fn variant_domains(case: &Case) -> Vec<(String, Vec<Value>)> {
+    let variants = case.kernel().spec().variants.iter();
+    variants.filter_map(|variant| Some((variant.name.clone(), variant.values(case.scope()).ok()?))).collect()
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Fit;
+use super::diagnostic::{Diagnostic, diagnose};
 use super::plan::{self, Plan};
 use crate::device::{Device, Memory};
 
@@ -16,15 +17,17 @@ pub struct Compilation {
 
 /// Reads `bishengir-compile`'s output and its `module.hivm.opt.mlir`. Its exit status says nothing, since it also
 /// fails for want of CANN's last stage. `Err` is the compiler's own complaint.
-pub fn read_compilation(device: &Device, log: &str, plan: Option<&str>) -> Result<Compilation, String> {
+pub fn read_compilation(device: &Device, log: &str, plan: Option<&str>) -> Result<Compilation, Diagnostic> {
     if let Some(text) = plan.filter(|text| !text.trim().is_empty()) {
-        let plan = Plan::parse(text)?;
+        let plan = Plan::parse(text).map_err(Diagnostic::unplaced)?;
         let fell_back =
             |line: &str| line.contains("[NOTE]") && line.contains("enable-auto-multi-buffer to false");
         let fit = if log.lines().any(fell_back) { Fit::Fallback } else { Fit::Fits };
         return Ok(Compilation { fit, buffers: plan.buffers(), plan: Some(plan) });
     }
-    let (memory, needed, available) = log.lines().find_map(overflow).ok_or_else(|| complaint(log))?;
+    let complaint =
+        || diagnose(log).unwrap_or_else(|| Diagnostic::last_line("the compiler left no plan", log));
+    let (memory, needed, available) = log.lines().find_map(overflow).ok_or_else(complaint)?;
     let fit = Fit::Overflow { memory, needed, available: available.unwrap_or(device.capacity(memory)) };
     Ok(Compilation { fit, buffers: BTreeMap::from([(memory, needed)]), plan: None })
 }
@@ -37,29 +40,23 @@ fn overflow(line: &str) -> Option<(Memory, u64, Option<u64>)> {
     Some((memory, bytes.next()?, bytes.next()))
 }
 
-/// The first lines that give a cause, without their places in temporary files.
-fn complaint(log: &str) -> String {
-    const LONGEST: usize = 300;
-    let is_noise =
-        |line: &&str| ["hivmc", "Failed to run", "Executing:"].iter().any(|noise| line.contains(noise));
-    let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
-    let cause = |line: &'_ str| {
-        let error = line.split_once("error: ").map(|(_, cause)| cause);
-        let start =
-            ["Assertion", "LLVM ERROR", "[ERROR]", "UNREACHABLE"].iter().find_map(|sign| line.find(sign));
-        error
-            .or(start.map(|start| &line[start..]))
-            .map(|cause| cause.chars().take(LONGEST).collect::<String>())
-    };
-    let mut causes: Vec<String> = lines().filter(|line| !is_noise(line)).filter_map(cause).collect();
-    causes.dedup();
-    causes.truncate(2);
-    if causes.is_empty() {
-        let last = lines().rfind(|line| !is_noise(line)).or_else(|| lines().next_back());
-        let last: String = last.unwrap_or("it printed nothing").chars().take(LONGEST).collect();
-        return format!("the compiler left no plan: {last}");
+/// MLIR's text as it is printed with no locations.
+pub fn without_locations(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    for mut line in text.lines().filter(|line| !line.starts_with("#loc")) {
+        while let Some((before, after)) = line.split_once(" loc(") {
+            plain.push_str(before);
+            let (mut depth, mut is_quoted) = (1, false);
+            let is_end = |c: char| {
+                is_quoted ^= c == '"';
+                depth += i32::from(!is_quoted && c == '(') - i32::from(!is_quoted && c == ')');
+                depth == 0
+            };
+            line = after.split_once(is_end).map_or("", |(_, rest)| rest);
+        }
+        plain.extend([line, "\n"]);
     }
-    causes.join("; ")
+    plain
 }
 
 #[cfg(test)]
@@ -68,7 +65,13 @@ mod tests {
     use super::*;
 
     fn read(device: &str, log: &str, plan: Option<&str>) -> Result<Compilation, String> {
-        read_compilation(&Device::named(device).unwrap(), log, plan)
+        read_compilation(&Device::named(device).unwrap(), log, plan).map_err(|diagnostic| diagnostic.message)
+    }
+
+    #[test]
+    fn locations_are_cut_out_whatever_their_file_is_called() {
+        let located = "#loc = loc(\"a\":1:0)\nf(%a: i32 loc(\"a (1).py\":3:0), %b: i32 loc(callsite(#loc at #loc))) loc(#loc)";
+        assert_eq!(without_locations(located), "f(%a: i32, %b: i32)\n");
     }
 
     #[test]

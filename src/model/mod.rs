@@ -3,10 +3,12 @@
 //! A kernel's `cost.toml` or its plans give each stage's [`work::Work`]; `ascend` and `gpu` put a time on it.
 
 mod agreement;
+mod allocation;
 mod ascend;
 mod compilation;
 mod correction;
 mod description;
+mod diagnostic;
 mod estimate;
 mod gpu;
 mod occupancy;
@@ -16,11 +18,14 @@ mod reuse;
 mod tests;
 mod work;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use agreement::Agreement;
-pub use compilation::read_compilation;
+pub use allocation::{Allocation, read_allocations};
+pub use compilation::{read_compilation, without_locations};
 pub use correction::{Correction, roofline};
+pub use diagnostic::{Diagnostic, Place, diagnose};
 pub use estimate::{Estimate, Pipe};
 pub use occupancy::{Fit, Occupancy};
 pub use plan::{Plan, estimate_from_plans, scalar_loops};
@@ -34,47 +39,62 @@ pub mod internals {
 }
 
 use crate::blame::Blame;
-use crate::device::Device;
+use crate::device::{Device, Memory};
 use crate::kernel::{Instance, Kernel};
 use description::Description;
+use occupancy::MemoryScale;
 use work::Work;
 
 const FILE: &str = "cost.toml";
 
 /// A kernel's `cost.toml`, ready to evaluate. Without that file it has no answers.
 #[derive(Clone, Debug, Default)]
-pub struct CostModel(Option<Arc<Description>>);
+pub struct CostModel {
+    description: Option<Arc<Description>>,
+    scale: MemoryScale,
+}
 
 impl CostModel {
     pub fn new(kernel: &Kernel) -> Result<Self, ModelError> {
         let read = |text| Description::parse(text, kernel.names()).map(Arc::new);
         let description = kernel.file(FILE).map(read).transpose();
-        description.map(Self).map_err(|problem| ModelError { kernel: kernel.name().to_owned(), problem })
+        let description =
+            description.map_err(|problem| ModelError { kernel: kernel.name().to_owned(), problem })?;
+        Ok(Self { description, scale: MemoryScale::default() })
+    }
+
+    /// Takes in a verdict of the compiler, with its `buffers`. True if the model had expected a fit and was
+    /// wrong: it then scales that memory up, so that this configuration and its like no longer fit.
+    pub fn learn(&mut self, instance: &Instance, fit: Fit, buffers: &BTreeMap<Memory, u64>) -> bool {
+        let Some(expected) = self.occupancy(instance).filter(|expected| expected.fit == Fit::Fits) else {
+            return false;
+        };
+        self.scale.correct(&expected, fit, buffers, instance.case().device())
     }
 
     /// Whether the kernel has a `cost.toml`. One that has none is ranked by [`estimate_from_plans`].
     pub fn is_described(&self) -> bool {
-        self.0.is_some()
+        self.description.is_some()
     }
 
     /// Why a described kernel has no estimate for `instance`, if it has none.
     pub fn check(&self, instance: &Instance) -> Result<(), ModelError> {
         let kernel = instance.case().kernel().name().to_owned();
-        let outcome = self.0.as_ref().map_or(Ok(()), |description| description.stages(instance, |_| ()));
+        let outcome = self.description.as_ref().map_or(Ok(()), |description| description.stages(instance, |_| ()));
         outcome.map_err(|problem| ModelError { kernel, problem })
     }
 
     /// The on-chip memory of the fullest stage, and the verdict that the compiler is expected to give.
     pub fn occupancy(&self, instance: &Instance) -> Option<Occupancy> {
         let (device, mut total) = (instance.case().device(), Occupancy::default());
-        self.0.as_ref()?.stages(instance, |work| total.include(work, device)).ok()?;
+        self.description.as_ref()?.stages(instance, |work| total.include(work, device, &self.scale)).ok()?;
         Some(total)
     }
 
     /// The modelled time of all stages.
     pub fn estimate(&self, instance: &Instance) -> Option<Estimate> {
         let (device, mut total) = (instance.case().device(), Estimate::default());
-        self.0.as_ref()?.stages(instance, |work| total.append(&stage_time(work, device))).ok()?;
+        self.description.as_ref()?.stages(instance, |work| total.append(&stage_time(work, device))).ok()?;
         Some(total).filter(|total| total.time_us.is_finite())
     }
 
@@ -83,10 +103,10 @@ impl CostModel {
         let (device, mut occupancy, mut estimate) =
             (instance.case().device(), Occupancy::default(), Estimate::default());
         let visit = |work: &Work| {
-            occupancy.include(work, device);
+            occupancy.include(work, device, &self.scale);
             estimate.append(&stage_time(work, device));
         };
-        self.0.as_ref()?.stages(instance, visit).ok()?;
+        self.description.as_ref()?.stages(instance, visit).ok()?;
         estimate.time_us.is_finite().then_some((occupancy, estimate.time_us))
     }
 }

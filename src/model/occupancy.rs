@@ -19,11 +19,55 @@ pub enum Fit {
     },
 }
 
+impl Fit {
+    /// The need as a multiple of the room. A fallback misses by an unknown, small amount.
+    pub fn excess(self) -> f64 {
+        match self {
+            Self::Fits => 1.0,
+            Self::Fallback => 1.0 + f64::EPSILON,
+            Self::Overflow { needed, available, .. } => 1.0 + needed as f64 / available as f64,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Occupancy {
     pub fit: Fit,
     /// The least that holds the configuration; the compiler may spread out when there is room.
     pub buffers: BTreeMap<Memory, u64>,
+}
+
+/// How many times the modelled bytes each memory takes, under a compiler that plans otherwise than the model knows.
+#[derive(Clone, Debug, Default)]
+pub(super) struct MemoryScale(Vec<(Memory, f64)>);
+
+impl MemoryScale {
+    /// A fallback does not say how much was needed, so it is taken as this much more than there is.
+    const FALLBACK_EXCESS: f64 = 1.1;
+
+    fn of(&self, memory: Memory) -> f64 {
+        self.0.iter().filter(|(scaled, _)| *scaled == memory).map(|(_, factor)| factor).product()
+    }
+
+    /// False if the verdict says nothing about a memory that the model describes.
+    pub(super) fn correct(
+        &mut self,
+        expected: &Occupancy,
+        fit: Fit,
+        buffers: &BTreeMap<Memory, u64>,
+        device: &Device,
+    ) -> bool {
+        let share = |(memory, bytes): &(&Memory, &u64)| **bytes as f64 / device.capacity(**memory) as f64;
+        let needed = match fit {
+            Fit::Fits => None,
+            Fit::Overflow { memory, needed, .. } => Some((memory, needed as f64)),
+            Fit::Fallback => (buffers.iter().max_by(|a, b| share(a).total_cmp(&share(b))))
+                .map(|(memory, _)| (*memory, Self::FALLBACK_EXCESS * device.capacity(*memory) as f64)),
+        };
+        let factor = needed.and_then(|(memory, bytes)| Some((memory, bytes / *expected.buffers.get(&memory)? as f64)));
+        self.0.extend(factor);
+        factor.is_some()
+    }
 }
 
 /// Bytes of one memory without multi-buffering, and with it.
@@ -76,9 +120,11 @@ fn ascend_needs(work: &Work, device: &Device) -> [(Memory, Need); 3] {
 
 impl Occupancy {
     /// Takes in one more stage: the worst verdict and the fullest buffers stand.
-    pub(super) fn include(&mut self, work: &Work, device: &Device) {
+    pub(super) fn include(&mut self, work: &Work, device: &Device, scale: &MemoryScale) {
         let fit = if device.is_ascend() {
-            let needs = ascend_needs(work, device);
+            let needs = ascend_needs(work, device).map(|(memory, Need { single, double })| {
+                (memory, Need { single: single * scale.of(memory), double: double * scale.of(memory) })
+            });
             let fits = |need: f64, memory| need <= device.capacity(memory) as f64;
             // The 950's compiler reports an overflow where the others fall back.
             let falls_back = work.multibuffer
@@ -89,7 +135,8 @@ impl Occupancy {
                 needs.map(|(memory, need)| (memory, if is_doubled { need.double } else { need.single }));
             self.hold(&bytes, device).unwrap_or(if falls_back { Fit::Fallback } else { Fit::Fits })
         } else {
-            self.hold(&[(Memory::Shared, shared_bytes(work, device))], device).unwrap_or_default()
+            let bytes = shared_bytes(work, device) * scale.of(Memory::Shared);
+            self.hold(&[(Memory::Shared, bytes)], device).unwrap_or_default()
         };
         if fit != Fit::Fits && !matches!(self.fit, Fit::Overflow { .. }) {
             self.fit = fit;

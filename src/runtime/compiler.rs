@@ -11,13 +11,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::worker::{Role, Worker};
-use super::{Fault, RuntimeError, Target};
-use crate::device::Memory;
+use super::{Fault, RuntimeError, Target, diagnosis};
+use crate::device::{Device, Memory};
 use crate::kernel::{Instance, Program};
-use crate::model::{self, Fit, Plan};
+use crate::model::{self, Allocation, Diagnostic, Fit, Plan};
 
 /// Past this, workers cost more in start-up and memory than they save.
-const MOST_WORKERS: usize = 32;
+const MAX_WORKERS: usize = 32;
+/// Triton-Ascend fails thus on some sound kernels, and only when it keeps their lines.
+const LOST_LOCATION: &str = "have no location";
+const NO_LINES: &str =
+    "Triton-Ascend cannot compile this kernel with its line numbers, so no lines are named";
 
 /// What the compiler made of all the stages of a configuration.
 #[derive(Debug)]
@@ -29,9 +33,25 @@ pub struct Compiled {
     pub buffers: BTreeMap<Memory, u64>,
     /// One for each stage where all of them fit on Ascend.
     pub plans: Vec<Plan>,
+    pub stages: Vec<CompiledStage>,
     pub scalar_loops: usize,
     /// False where compilation ended at the memory plan, for want of CANN.
     pub has_binary: bool,
+}
+
+/// What the compiler let us see of one stage.
+#[derive(Clone, Debug)]
+pub struct CompiledStage {
+    /// The Ascend compiler's plan. With no chip, its operations carry their places in the source.
+    pub plan: Option<Arc<str>>,
+    /// For an overflow, the IR whose memory could not be planned. The oldest compiler does not print it.
+    pub unplanned: Option<Arc<str>>,
+    /// The kernel's parameters that the binary takes, in order. Triton builds the others in.
+    pub parameters: Vec<String>,
+    /// For an overflow, the buffers that did not fit. The oldest compiler does not list them.
+    pub allocations: Vec<Allocation>,
+    /// What the stage needs that the installed Triton lacks, and what was done about it.
+    pub notes: Vec<String>,
 }
 
 pub type Verdict = Result<Compiled, Fault>;
@@ -43,11 +63,25 @@ struct StageReport {
     #[serde(default)]
     log: String,
     plan: Option<String>,
+    unplanned: Option<String>,
+    #[serde(default)]
+    loops_over_blocks: bool,
     #[serde(default)]
     adapter_ir: String,
+    parameters: Vec<String>,
+    #[serde(default)]
+    memory: Vec<String>,
+    #[serde(default)]
+    notes: Vec<String>,
 }
 
-type Job = (usize, Instance);
+/// An instance is rendered in its worker's thread.
+enum Work {
+    Instance(Instance),
+    Program(Box<Program>),
+}
+
+type Job = (usize, Work);
 type Answer = (usize, Verdict);
 
 pub struct Compiler {
@@ -73,7 +107,7 @@ impl Compiler {
     /// With no `width`, one worker a core, less one for the device's. Workers start when there is work for them.
     pub fn with_limits(target: &Target, width: Option<usize>, limit: Duration) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let width = width.unwrap_or((cores - usize::from(target.present)).min(MOST_WORKERS)).max(1);
+        let width = width.unwrap_or((cores - usize::from(target.present)).min(MAX_WORKERS)).max(1);
         let (jobs, queue) = channel();
         Self {
             target: target.clone(),
@@ -100,23 +134,31 @@ impl Compiler {
 
     /// Queues `instance`. Its verdict comes from [`Self::receive`] under `ticket`.
     pub fn submit(&mut self, ticket: usize, instance: Instance) {
+        self.enqueue(ticket, Work::Instance(instance));
+    }
+
+    /// The same for a program that no folder need have made. It is compiled for the target's device.
+    pub fn submit_program(&mut self, ticket: usize, program: Program) {
+        self.enqueue(ticket, Work::Program(Box::new(program)));
+    }
+
+    fn enqueue(&mut self, ticket: usize, work: Work) {
         self.pending += 1;
         if self.threads.len() < self.pending.min(self.width) {
             let mut worker = Worker::new(&self.target, Role::Compiler);
             worker.abandoned = Arc::clone(&self.abandoned);
             let (queue, verdicts) = (Arc::clone(&self.queue), self.verdicts.0.clone());
-            let (limit, needs_binary) = (self.limit, self.target.present);
+            let (limit, target) = (self.limit, self.target.clone());
             self.threads.push(std::thread::spawn(move || {
                 let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
-                while let Some((ticket, instance)) =
-                    next().filter(|_| !worker.abandoned.load(Ordering::Relaxed))
+                while let Some((ticket, work)) = next().filter(|_| !worker.abandoned.load(Ordering::Relaxed))
                 {
-                    drop(verdicts.send((ticket, compile(&mut worker, &instance, limit, needs_binary))));
+                    drop(verdicts.send((ticket, compile(&mut worker, work, &target, limit))));
                 }
             }));
         }
         // The pool holds both ends, so this cannot fail.
-        drop(self.jobs.as_ref().map(|jobs| jobs.send((ticket, instance))));
+        drop(self.jobs.as_ref().map(|jobs| jobs.send((ticket, work))));
     }
 
     /// Waits for the next verdict to finish. None when nothing is pending.
@@ -142,6 +184,19 @@ impl Compiler {
     /// Verdicts in the order of `instances`. Nothing else may be pending.
     pub fn compile(&mut self, instances: &[Instance]) -> Result<Vec<Verdict>, RuntimeError> {
         instances.iter().enumerate().for_each(|(ticket, instance)| self.submit(ticket, instance.clone()));
+        self.receive_all()
+    }
+
+    /// Verdicts in the order of `programs`. Nothing else may be pending.
+    pub fn compile_programs(&mut self, programs: &[Program]) -> Result<Vec<Verdict>, RuntimeError> {
+        programs
+            .iter()
+            .enumerate()
+            .for_each(|(ticket, program)| self.submit_program(ticket, program.clone()));
+        self.receive_all()
+    }
+
+    fn receive_all(&mut self) -> Result<Vec<Verdict>, RuntimeError> {
         let verdicts: BTreeMap<usize, Verdict> = std::iter::from_fn(|| self.receive()).collect();
         let unless_fatal =
             |verdict| if let Err(Fault::Fatal(error)) = verdict { Err(error) } else { Ok(verdict) };
@@ -157,38 +212,128 @@ impl Drop for Compiler {
     }
 }
 
-fn compile(worker: &mut Worker, instance: &Instance, limit: Duration, needs_binary: bool) -> Verdict {
-    let (device, program) = (instance.case().device(), instance.program()?);
-    let (reports, _): (Vec<StageReport>, _) =
-        worker.call(&json!({"op": "compile", "program": program}), &[], limit)?;
-    let has_binary = reports.iter().all(|report| report.binary);
-    let (mut fit, mut buffers, mut plans, mut scalar_loops) = (Fit::Fits, BTreeMap::new(), Vec::new(), 0);
-    for report in &reports {
-        let (stage_fit, stage_buffers) = if let Some(needed) = report.shared_bytes {
+fn compile(worker: &mut Worker, work: Work, target: &Target, limit: Duration) -> Verdict {
+    let instance = match work {
+        Work::Program(program) => return compile_program(worker, &program, &target.device, target, limit),
+        Work::Instance(instance) => instance,
+    };
+    let (case, program) = (instance.case(), instance.program()?);
+    compile_program(worker, &program, case.device(), target, limit).map_err(|fault| match fault {
+        Fault::Raised(reason) => {
+            Fault::Raised(diagnosis::in_template(&reason, &case.kernel().source_map(&program.source)))
+        }
+        other => other,
+    })
+}
+
+/// Decides whether the IR keeps the kernel's lines, which Triton-Ascend drops unless it is told otherwise.
+fn compile_program(
+    worker: &mut Worker,
+    program: &Program,
+    device: &Device,
+    target: &Target,
+    limit: Duration,
+) -> Verdict {
+    let mut attempt = |lines: Option<bool>| {
+        let (reports, _) =
+            worker.call(&json!({"op": "compile", "program": program, "lines": lines}), &[], limit)?;
+        Compiled::of(program.clone(), reports, device, target.present)
+    };
+    let is_placed =
+        |reason: &str| Diagnostic::parse(reason).place.is_some() && !reason.contains(LOST_LOCATION);
+    if !device.is_ascend() {
+        return attempt(None);
+    }
+    if target.present {
+        // The binary must be the one that users get, so only a failure is compiled with lines.
+        return attempt(None).map_err(|fault| match &fault {
+            Fault::Raised(reason) if !is_placed(reason) => match attempt(Some(true)) {
+                Err(Fault::Raised(reason)) if is_placed(&reason) => Fault::Raised(reason),
+                _ => fault,
+            },
+            _ => fault,
+        });
+    }
+    match attempt(Some(true)) {
+        Err(Fault::Raised(first) | Fault::Crashed(first)) => match attempt(Some(false)) {
+            Ok(mut compiled) => {
+                compiled.stages.iter_mut().for_each(|stage| stage.notes.push(NO_LINES.to_owned()));
+                Ok(compiled)
+            }
+            Err(Fault::Raised(_)) if is_placed(&first) => Err(Fault::Raised(first)),
+            failed => failed,
+        },
+        verdict => verdict,
+    }
+}
+
+impl Compiled {
+    fn of(program: Program, reports: Vec<StageReport>, device: &Device, needs_binary: bool) -> Verdict {
+        for (stage, report) in program.stages.iter().zip(&reports) {
+            let programs = stage.grid.iter().fold(1, |product: u64, size| product.saturating_mul(*size));
+            if programs > device.max_programs() && !report.loops_over_blocks {
+                return Err(Fault::Raised(format!(
+                    "{} has {programs} programs, and the {} takes {} unless the compiler loops over them, which it \
+                 does not in this kernel",
+                    stage.function,
+                    device.name,
+                    device.max_programs()
+                )));
+            }
+        }
+        let mut compiled = Compiled {
+            program,
+            fit: Fit::Fits,
+            buffers: BTreeMap::new(),
+            plans: Vec::new(),
+            stages: Vec::new(),
+            scalar_loops: 0,
+            has_binary: reports.iter().all(|report| report.binary),
+        };
+        let no_binary =
+            reports.iter().find(|report| needs_binary && !report.binary).map(|report| report.log.clone());
+        reports.into_iter().try_for_each(|report| compiled.include(report, device))?;
+        match no_binary.filter(|_| compiled.fit == Fit::Fits) {
+            Some(log) => Err(Fault::Raised(format!(
+                "the compiler made a plan but no binary: {}",
+                diagnosis::of_last_stage(&log)
+            ))),
+            None => Ok(compiled),
+        }
+    }
+
+    /// Takes in one more stage: the worst verdict and the fullest buffers stand.
+    fn include(&mut self, report: StageReport, device: &Device) -> Result<(), Fault> {
+        let (fit, buffers) = if let Some(needed) = report.shared_bytes {
             let (memory, available) = (Memory::Shared, device.capacity(Memory::Shared));
             let fit =
                 if needed > available { Fit::Overflow { memory, needed, available } } else { Fit::Fits };
             (fit, BTreeMap::from([(memory, needed)]))
         } else if report.binary && report.plan.is_none() {
-            // A compiler that cannot save its plan still says when it fell back.
+            // A compiler that makes its binary without a last stage still says when it fell back.
             (if report.log.contains("[NOTE]") { Fit::Fallback } else { Fit::Fits }, BTreeMap::new())
         } else {
-            let stage = model::read_compilation(device, &report.log, report.plan.as_deref())
-                .map_err(Fault::Raised)?;
-            scalar_loops += model::scalar_loops(&report.adapter_ir, report.plan.as_deref());
-            plans.extend(stage.plan);
+            let plan = report.plan.as_deref().map(model::without_locations);
+            let stage = model::read_compilation(device, &report.log, plan.as_deref())
+                .map_err(|diagnostic| Fault::Raised(diagnosis::with_source(diagnostic)))?;
+            self.scalar_loops +=
+                model::scalar_loops(&model::without_locations(&report.adapter_ir), plan.as_deref());
+            self.plans.extend(stage.plan);
             (stage.fit, stage.buffers)
         };
-        if matches!((&fit, &stage_fit), (Fit::Fits, _) | (Fit::Fallback, Fit::Overflow { .. })) {
-            fit = stage_fit;
+        if matches!((&self.fit, &fit), (Fit::Fits, _) | (Fit::Fallback, Fit::Overflow { .. })) {
+            self.fit = fit;
         }
-        for (memory, bytes) in stage_buffers {
-            buffers.entry(memory).and_modify(|most: &mut u64| *most = bytes.max(*most)).or_insert(bytes);
+        for (memory, bytes) in buffers {
+            self.buffers.entry(memory).and_modify(|most| *most = bytes.max(*most)).or_insert(bytes);
         }
+        self.stages.push(CompiledStage {
+            plan: report.plan.map(Arc::from),
+            unplanned: report.unplanned.map(Arc::from),
+            parameters: report.parameters,
+            allocations: report.memory.iter().flat_map(|report| model::read_allocations(report)).collect(),
+            notes: report.notes,
+        });
+        Ok(())
     }
-    if let Some(report) = reports.iter().find(|r| needs_binary && !r.binary && matches!(fit, Fit::Fits)) {
-        let last = report.log.trim().lines().last().unwrap_or_default();
-        return Err(Fault::Raised(format!("the compiler made a plan but no binary: {last}")));
-    }
-    Ok(Compiled { program, fit, buffers, plans, scalar_loops, has_binary })
 }

@@ -66,6 +66,14 @@ impl<E: Into<RuntimeError>> From<E> for Fault {
 }
 
 impl Fault {
+    /// Why a configuration failed, unless the fault ends the command.
+    pub fn reason(self) -> Result<String, RuntimeError> {
+        match self.into_error() {
+            RuntimeError::Device(reason) => Ok(reason),
+            fatal => Err(fatal),
+        }
+    }
+
     /// For callers that cannot go on without the request.
     pub fn into_error(self) -> RuntimeError {
         match self {

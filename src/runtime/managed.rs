@@ -1,20 +1,13 @@
 //! The managed environment: the pinned Triton-Ascend and Ascend compiler, for machines that have neither.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::releases::MANAGED_PACKAGES as PACKAGES;
 use super::{Python, RuntimeError, cache};
 
-/// NumPy 2.4 breaks the interpreter of this Triton.
-const PACKAGES: [&str; 6] = [
-    "triton-ascend==3.2.0",
-    "ascendnpu-ir==1.2.0",
-    "numpy>=1.26,<2.4",
-    "setuptools",
-    "pybind11",
-    "mpi4py~=4.1",
-];
 /// The minor versions of Python 3 that both wheels are built for, the preferred first.
 const MINOR_VERSIONS: [u32; 2] = [11, 10];
 const HOW_TO_GET_PYTHON: &str = "Triton-Ascend's wheels need Python 3.11 or 3.10, and neither was found. Get one with \
@@ -23,6 +16,38 @@ const HOW_TO_GET_PYTHON: &str = "Triton-Ascend's wheels need Python 3.11 or 3.10
 
 /// Told what is about to be installed; answers whether to go ahead.
 pub type Consent<'a> = &'a dyn Fn(&str) -> bool;
+
+/// Where the managed environment's packages come from, and which. pip's own settings apply too.
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    /// Searched beside pip's index.
+    pub index_url: Option<String>,
+    /// A folder of wheels. With it and no `index_url`, the network is not used.
+    pub wheels: Option<PathBuf>,
+    /// Requirements that replace those of the same name, such as `triton-ascend==3.2.2`.
+    pub packages: Vec<String>,
+}
+
+impl Source {
+    fn requirements(&self) -> Vec<&str> {
+        let name = |requirement: &str| {
+            let end = requirement.find(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
+            requirement[..end.unwrap_or(requirement.len())].to_lowercase().replace('_', "-")
+        };
+        let is_kept = |usual: &&str| self.packages.iter().all(|own| name(own) != name(usual));
+        self.packages.iter().map(String::as_str).chain(PACKAGES.into_iter().filter(is_kept)).collect()
+    }
+
+    fn pip_arguments(&self) -> Vec<OsString> {
+        let mut arguments: Vec<OsString> = Vec::new();
+        arguments.extend(self.index_url.iter().flat_map(|url| ["--extra-index-url".into(), url.into()]));
+        arguments.extend(self.wheels.iter().flat_map(|folder| ["--find-links".into(), folder.into()]));
+        arguments.extend((self.wheels.is_some() && self.index_url.is_none()).then(|| "--no-index".into()));
+        arguments.push("--".into());
+        arguments.extend(self.requirements().into_iter().map(OsString::from));
+        arguments
+    }
+}
 
 pub struct Managed {
     pub folder: PathBuf,
@@ -55,9 +80,10 @@ impl Managed {
     }
 
     /// Installs with pip, whose progress goes to standard error.
-    pub fn install(&self, consent: Consent) -> Result<Python, RuntimeError> {
+    pub fn install(&self, source: &Source, consent: Consent) -> Result<Python, RuntimeError> {
         let base = Self::base_python()?;
-        let wheels = PACKAGES[..2].join(" and ");
+        let requirements = source.requirements();
+        let wheels = requirements[..2].join(" and ");
         let plan = format!(
             "Installing {wheels} (about 1 GB) in {}, with Python {}",
             self.folder.display(),
@@ -73,20 +99,22 @@ impl Managed {
             fs::create_dir_all(cache::root()).and_then(|()| File::create(self.folder.with_extension("lock")));
         let _lock =
             lock.and_then(|file| file.lock().map(|()| file)).map_err(cache::unwritable(&self.folder))?;
-        if let Some(installed_meanwhile) = self.python() {
+        let listed = requirements.join("\n");
+        let is_as_asked = fs::read_to_string(self.marker()).is_ok_and(|installed| installed == listed);
+        if let Some(installed_meanwhile) = self.python().filter(|_| is_as_asked) {
             return Ok(installed_meanwhile);
         }
         let venv_help = "on Debian and Ubuntu it needs `apt install python3-venv`";
-        run(
-            Command::new(&base.executable).args(["-m", "venv", "--clear"]).arg(&self.folder),
-            "venv",
-            venv_help,
-        )?;
+        // One that exists is changed in place, so that a failed download leaves it as it was.
+        if self.python().is_none() {
+            let mut venv = Command::new(&base.executable);
+            run(venv.args(["-m", "venv", "--clear"]).arg(&self.folder), "venv", venv_help)?;
+        }
         let mut pip = Command::new(self.folder.join("bin/python"));
         pip.args(["-m", "pip", "install", "--disable-pip-version-check", "--only-binary=:all:"])
-            .args(PACKAGES);
-        run(&mut pip, "pip", "check the network and pip's index settings, then run this again")?;
-        fs::write(self.marker(), PACKAGES.join("\n")).map_err(cache::unwritable(&self.folder))?;
+            .args(source.pip_arguments());
+        run(&mut pip, "pip", "check the network and pip's index settings, then run this again. With no network, use `ascend-tune doctor --install --wheels DIR`")?;
+        fs::write(self.marker(), listed).map_err(cache::unwritable(&self.folder))?;
         Python::at(&self.folder)
     }
 }
@@ -119,4 +147,16 @@ fn candidates() -> Vec<PathBuf> {
         }
     }
     paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_named_package_replaces_its_pin_and_local_wheels_need_no_index() {
+        let packages = vec!["Triton_Ascend==3.2.2".to_owned()];
+        let arguments = Source { index_url: None, wheels: Some("w".into()), packages }.pip_arguments();
+        assert_eq!(arguments[..6], ["--find-links", "w", "--no-index", "--", "Triton_Ascend==3.2.2", PACKAGES[1]]);
+    }
 }

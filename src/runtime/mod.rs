@@ -2,6 +2,7 @@
 
 mod cache;
 mod compiler;
+mod diagnosis;
 pub mod energy;
 mod error;
 mod frame;
@@ -9,20 +10,24 @@ pub mod interrupt;
 mod managed;
 mod python;
 pub mod ranks;
+mod releases;
 mod runner;
 mod session;
 mod target;
+mod toolchain;
 mod worker;
 
 pub use compiler::{Compiled, Compiler, Verdict};
 pub use error::{Fault, RuntimeError};
-pub use managed::{Consent, Managed};
+pub use managed::{Consent, Managed, Source};
 #[cfg(feature = "extension")]
 pub use python::HOST_PYTHON;
 pub use python::Python;
+pub use releases::{Release, device_under};
 #[cfg(feature = "extension")]
 pub use runner::Comparison;
 pub use runner::Runner;
 pub(crate) use session::Queue;
 pub use session::{Buffer, Launch, Loaded, Session};
-pub use target::{Backend, Setup, Target, Toolchain};
+pub use target::{Preferences, Target};
+pub use toolchain::{Absence, Backend, Setup, Toolchain};

@@ -78,8 +78,10 @@ impl Python {
         std::env::join_paths(folders).unwrap_or(inherited)
     }
 
+    /// The one inside Triton-Ascend's wheel, else the first on `PATH`.
     pub(super) fn ascend_compiler(&self) -> Option<PathBuf> {
-        std::env::split_paths(&self.search_path())
+        let bundled = self.modules.get("triton").map(|triton| triton.join("backends/ascend/bishengir/bin"));
+        (bundled.into_iter().chain(std::env::split_paths(&self.search_path())))
             .map(|folder| folder.join("bishengir-compile"))
             .find(|p| p.is_file())
     }

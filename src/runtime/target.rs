@@ -1,232 +1,32 @@
-//! From a device's name to the chip, the Python and the compiler that will serve it.
+//! From a device's name to the chip and the toolchain that will serve it.
 
 use std::path::Path;
-use std::process::Command;
 
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use super::toolchain::{Absence, has_npu_driver};
+use super::{Backend, Release, RuntimeError, Setup, Toolchain};
+use crate::device::{Device, DeviceRequest, Family};
 
-use super::{Consent, Managed, Python, RuntimeError, cache, python};
-use crate::device::{Device, DeviceRequest, Gpu};
-
-/// Variables that change which chip or compiler a Python sees.
-const TELLING_VARIABLES: [&str; 6] = [
-    "CUDA_DEVICE_ORDER",
-    "CUDA_VISIBLE_DEVICES",
-    "ASCEND_RT_VISIBLE_DEVICES",
-    "ASCEND_HOME_PATH",
-    "LD_LIBRARY_PATH",
-    "PYTHONPATH",
-];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Backend {
-    Npu,
-    Cuda,
+/// What the user has asked of a target, beside its name.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Preferences {
+    /// Model the chip even if it is in this machine.
+    pub no_chip: bool,
+    /// With no chip, compile with the flags of this release of Triton-Ascend.
+    pub flags_of: Option<Release>,
 }
 
-/// How a Python may be found.
-#[derive(Clone, Copy, Default)]
-pub struct Setup<'a> {
-    /// Use this one and no other.
-    pub python: Option<&'a Path>,
-    /// Asked before the managed environment is installed. With none, it is not.
-    pub consent: Option<Consent<'a>>,
-}
-
-/// A Python with a Triton for one back end, and the chip that it can drive, if any.
-#[derive(Clone, Debug, Serialize)]
-pub struct Toolchain {
-    pub python: Python,
-    pub backend: Backend,
-    /// Names and versions, as records carry them.
-    pub compiler: String,
-    /// The compile options that this Triton has.
-    pub options: Vec<String>,
-    /// The chip, or why there is none.
-    pub chip: Result<Device, String>,
-    /// Every device that this Python sees, by its number. Empty where there is no chip.
-    pub units: Vec<Unit>,
-}
-
-/// One of a host's devices.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Unit {
-    /// As the driver spells it. A host may have GPUs of several models.
-    pub name: String,
-    /// A GPU's, as NVML spells it.
-    pub uuid: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Probed {
-    compiler: String,
-    options: Vec<String>,
-    chip: Option<ProbedChip>,
-    no_chip: Option<String>,
-    #[serde(default)]
-    units: Vec<Unit>,
-}
-
-#[derive(Deserialize)]
-struct ProbedChip {
-    name: String,
-    gpu: Option<Gpu>,
-    cube_cores: Option<u32>,
-}
-
-impl Backend {
-    /// What `python` lacks to compile for this back end.
-    pub fn lacking(self, python: &Python) -> Option<&'static str> {
-        match self {
-            Self::Npu if !python.has_triton_backend("ascend") => {
-                Some("Triton-Ascend (`pip install triton-ascend==3.2.0`)")
-            }
-            Self::Npu if python.ascend_compiler().is_none() => {
-                Some("bishengir-compile (source CANN's set_env.sh, or `pip install ascendnpu-ir==1.2.0`)")
-            }
-            Self::Cuda if !python.has_triton_backend("nvidia") => {
-                Some("upstream Triton (`pip install torch triton`)")
-            }
-            _ if !python.has("numpy") => Some("NumPy (`pip install numpy`)"),
-            _ => None,
-        }
-    }
-
-    fn last_used(self) -> &'static str {
-        if self == Self::Npu { "last-npu" } else { "last-cuda" }
-    }
-
-    fn torch_module(self) -> &'static str {
-        if self == Self::Npu { "torch_npu" } else { "torch" }
-    }
-}
-
-impl Toolchain {
-    /// Takes the named Python, else the user's own if it will do, else the managed one.
-    pub fn find(backend: Backend, setup: Setup) -> Result<Self, RuntimeError> {
-        let own = match setup.python {
-            Some(path) => Some(Python::at(path)?),
-            None => Python::users_own(),
-        };
-        let lack = match own.map(|python| (backend.lacking(&python), python)) {
-            Some((None, python)) => return Self::of(python, backend),
-            Some((Some(lacking), python)) => format!("{} lacks {lacking}", python.executable.display()),
-            None => "no Python 3.9 or later is on PATH".to_owned(),
-        };
-        if backend == Backend::Cuda || setup.python.is_some() {
-            return Err(RuntimeError::Missing(format!(
-                "{lack}; install it, or name another Python with --python"
-            )));
-        }
-        let managed = Managed::locate();
-        let install = || managed.install(setup.consent.unwrap_or(&|_| false));
-        Self::of(managed.python().map_or_else(install, Ok)?, backend)
-    }
-
-    /// Importing Triton and torch takes seconds, so the answer is kept until they, the machine or its settings change.
-    pub fn of(python: Python, backend: Backend) -> Result<Self, RuntimeError> {
-        let mut arguments = vec![if backend == Backend::Npu { "npu" } else { "cuda" }];
-        arguments.extend(python.has(backend.torch_module()).then_some("chip"));
-        let key = probe_key(&python, &arguments);
-        let probed = match cache::recall(&key).and_then(|text| serde_json::from_str(&text).ok()) {
-            Some(probed) => probed,
-            None => {
-                let mut command = Command::new(&python.executable);
-                command.env("PATH", python.search_path());
-                let (probed, text): (Probed, _) = python::probe(command, &arguments).map_err(|problem| {
-                    RuntimeError::Missing(format!(
-                        "the Triton of {} does not load: {problem}",
-                        python.executable.display()
-                    ))
-                })?;
-                // A chip that failed to answer may do so next time.
-                if probed.no_chip.is_none() {
-                    cache::remember(&key, &text);
-                }
-                probed
-            }
-        };
-        let no_chip = || format!("{} has no {}", python.executable.display(), backend.torch_module());
-        let chip =
-            probed.chip.ok_or_else(|| probed.no_chip.unwrap_or_else(no_chip)).and_then(ProbedChip::device);
-        let last = json!([python, install_stamp(&python), probed.compiler]).to_string();
-        if cache::recall(backend.last_used()).as_ref() != Some(&last) {
-            cache::remember(backend.last_used(), &last);
-        }
+impl Preferences {
+    /// For the library, which has no command line.
+    fn from_environment() -> Result<Self, RuntimeError> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let is_true =
+            |value: String| !["0", "false", "no", "off", "n", "f"].contains(&&*value.to_lowercase());
+        let flags_of = variable("ASCEND_TUNE_FLAGS_OF").map(|name| name.parse()).transpose();
         Ok(Self {
-            python,
-            backend,
-            compiler: probed.compiler,
-            options: probed.options,
-            chip,
-            units: probed.units,
+            no_chip: variable("ASCEND_TUNE_NO_CHIP").is_some_and(is_true),
+            flags_of: flags_of
+                .map_err(|error| RuntimeError::Misuse(format!("ASCEND_TUNE_FLAGS_OF: {error}")))?,
         })
-    }
-
-    /// The compiler for `device` in the named Python, else in the one used last, for lookups. That one is
-    /// started only if its packages have changed since.
-    pub(crate) fn compiler_only(device: &Device, python: Option<&Path>) -> Option<String> {
-        let backend = if device.is_ascend() { Backend::Npu } else { Backend::Cuda };
-        let ask = |python: &Path| Self::find(backend, Setup { python: Some(python), consent: None });
-        if let Some(python) = python {
-            return ask(python).ok().map(|toolchain| toolchain.compiler);
-        }
-        let (python, stamp, compiler): (Python, String, String) =
-            serde_json::from_str(&cache::recall(backend.last_used())?).ok()?;
-        if install_stamp(&python) == stamp {
-            Some(compiler)
-        } else {
-            Some(ask(&python.executable).ok()?.compiler)
-        }
-    }
-}
-
-fn install_stamp(python: &Python) -> String {
-    let files = python.modules.values().cloned().chain(python.ascend_compiler());
-    cache::digest(
-        files.map(|path| format!("{path:?}{:?}", path.metadata().and_then(|meta| meta.modified()).ok())),
-    )
-}
-
-fn probe_key(python: &Python, arguments: &[&str]) -> String {
-    let variables = TELLING_VARIABLES.iter().map(|name| format!("{:?}", std::env::var_os(name)));
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    cache::digest(variables.chain([
-        install_stamp(python),
-        boot,
-        usable_device_nodes(),
-        arguments.concat(),
-        cache::probe_script().to_owned(),
-    ]))
-}
-
-/// Slurm and containers give each job its own devices under the same numbers, so no variable shows the change.
-fn usable_device_nodes() -> String {
-    let nodes = std::fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.path());
-    let usable = nodes.filter(|node| {
-        let name = node.to_string_lossy();
-        (name.starts_with("/dev/nvidia") || name.starts_with("/dev/davinci"))
-            && name.ends_with(|c: char| c.is_ascii_digit())
-            && rustix::fs::access(node, rustix::fs::Access::READ_OK).is_ok()
-    });
-    format!("{:?}", usable.collect::<std::collections::BTreeSet<_>>())
-}
-
-impl ProbedChip {
-    fn device(self) -> Result<Device, String> {
-        if let Some(gpu) = &self.gpu {
-            return Ok(Device::from_gpu(&self.name, gpu));
-        }
-        let mut device = Device::named(&self.name)
-            .map_err(|_| format!("the {} is not in the table of parts", self.name))?;
-        // A virtual NPU has only some of its part's cores.
-        if let Some(cores) = self.cube_cores.filter(|cores| *cores > 0) {
-            device.vector_cores = device.vector_cores * cores / device.cube_cores;
-            device.cube_cores = cores;
-        }
-        Ok(device)
     }
 }
 
@@ -236,26 +36,54 @@ pub struct Target {
     pub(crate) device: Device,
     /// False when kernels run in the interpreter and times are modelled.
     pub(crate) present: bool,
+    /// The user asked for the interpreter by name.
+    is_interpreter: bool,
     pub(crate) toolchain: Toolchain,
 }
 
 impl Target {
     /// `device` is spelt as after `--device`.
     pub fn find(device: &str, setup: Setup) -> Result<Self, RuntimeError> {
+        Self::find_with(device, setup, Preferences::from_environment()?)
+    }
+
+    pub(crate) fn find_with(device: &str, setup: Setup, wanted: Preferences) -> Result<Self, RuntimeError> {
         let request = DeviceRequest::parse(device)?;
         let absent = request.absent_part();
         absent.iter().try_for_each(Device::require_compiler)?;
         let backend =
             if absent.as_ref().is_some_and(Device::is_ascend) { Backend::Npu } else { Backend::Cuda };
-        let toolchain = Toolchain::find(backend, setup)?;
-        match (toolchain.chip.clone(), absent) {
-            (Ok(chip), _) if request.accepts(&chip) => Ok(Self { device: chip, present: true, toolchain }),
-            (_, Some(device)) => Ok(Self { device, present: false, toolchain }),
-            (chip, None) => Err(RuntimeError::Missing(format!(
-                "no NVIDIA GPU can be used ({}). `--device h100` or `--device 910b` ranks by the model instead",
-                chip.err().unwrap_or_default()
-            ))),
+        let is_interpreter = matches!(request, DeviceRequest::Interpreter(_));
+        let may_use_chip = !wanted.no_chip && !is_interpreter;
+        let mut toolchain = Toolchain::find(backend, setup)?;
+        let (device, present) = match (toolchain.chip.clone(), absent) {
+            (Ok(chip), _) if request.accepts(&chip) => (chip, may_use_chip),
+            (Err(absence), Some(part)) if may_use_chip && absence.hides(&request) => {
+                return Err(RuntimeError::Missing(format!(
+                    "this machine's {} cannot be used: {absence}\n\
+                     `ascend-tune doctor` shows what was found. --no-chip goes on without it, with modelled times",
+                    if part.is_ascend() { "NPU" } else { "GPU" }
+                )));
+            }
+            (_, Some(part)) => (part, false),
+            (chip, None) => {
+                return Err(RuntimeError::Missing(format!(
+                    "no NVIDIA GPU can be used ({}). `--device h100` or `--device 910b` ranks by the model instead",
+                    chip.err().as_ref().map(Absence::to_string).unwrap_or_default()
+                )));
+            }
+        };
+        if let Some(release) = wanted.flags_of.filter(|_| device.is_ascend()) {
+            if present {
+                return Err(RuntimeError::Misuse(format!(
+                    "--flags-of is for modelled runs, and the {} runs what {} makes; add --no-chip",
+                    device.name, toolchain.compiler
+                )));
+            }
+            toolchain.take_flags_of(release)?;
         }
+        let device = toolchain.settle_on(device, present);
+        Ok(Self { device, present, is_interpreter, toolchain })
     }
 
     /// The chip that `device` means on this machine, for lookups: nothing is installed, and Python is
@@ -264,9 +92,7 @@ impl Target {
         let find = || Self::find(device, Setup { python, consent: None }).map(|target| target.device);
         match DeviceRequest::parse(device)? {
             DeviceRequest::Cuda => find(),
-            DeviceRequest::Family(usual)
-                if python.is_some() || Path::new("/dev/davinci_manager").exists() =>
-            {
+            DeviceRequest::Family(usual) if python.is_some() || has_npu_driver() => {
                 Ok(find().unwrap_or(usual))
             }
             DeviceRequest::Family(part) | DeviceRequest::Part(part) | DeviceRequest::Interpreter(part) => {
@@ -282,6 +108,22 @@ impl Target {
     /// Whether the chip is in this machine. If not, kernels run in the interpreter and times are modelled.
     pub fn is_present(&self) -> bool {
         self.present
+    }
+
+    /// Whether kernels run as source in Triton's interpreter: there is no chip, and no plan that can be run.
+    pub fn interprets(&self) -> bool {
+        let has_plans = matches!(self.device.family, Family::Ascend910B | Family::Ascend910C);
+        !self.present && (self.is_interpreter || !has_plans)
+    }
+
+    /// False where the user asked for the interpreter by name.
+    pub(crate) fn compiles(&self) -> bool {
+        !self.is_interpreter
+    }
+
+    /// The same chip, modelled. Its plans keep the kernel's lines.
+    pub fn without_chip(&self) -> Self {
+        Self { present: false, ..self.clone() }
     }
 
     /// Where kernels run: the chip's name, or `interpreter`.

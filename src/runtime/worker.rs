@@ -1,7 +1,7 @@
 //! One worker process: started, asked with a time limit, and killed with all that it started.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -18,8 +18,9 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::ranks::Job;
-use super::{Fault, RuntimeError, Target, cache, frame, interrupt};
+use super::{Fault, RuntimeError, Target, cache, diagnosis, frame, interrupt};
 use crate::device::Family;
+use crate::model::Place;
 
 /// Importing torch from a cold network file system can take minutes.
 const START_LIMIT: Duration = Duration::from_secs(300);
@@ -27,8 +28,6 @@ const START_LIMIT: Duration = Duration::from_secs(300);
 const EXIT_LIMIT: Duration = Duration::from_secs(30);
 /// How soon Ctrl-C is noticed.
 const POLL: Duration = Duration::from_millis(50);
-/// Compilers can print whole modules; the cause is in the first lines.
-const LONGEST_REASON: usize = 600;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -42,7 +41,7 @@ pub enum Role {
 #[serde(rename_all = "lowercase")]
 enum Reply<T> {
     Done(T),
-    Failed { reason: String, poisoned: bool },
+    Failed { reason: String, place: Option<Place>, poisoned: bool },
 }
 
 /// A place for a worker. One that crashes, hangs or poisons its device is replaced at the next call.
@@ -63,7 +62,9 @@ struct Process {
     /// It has left its job's MPI, of which MPICH tells the launcher only as the process exits.
     must_exit: bool,
     /// Its log and temporary files.
-    scratch: TempDir,
+    _scratch: TempDir,
+    /// Open for reading, at the start of what the request under way has written.
+    log: File,
 }
 
 impl Worker {
@@ -128,9 +129,10 @@ impl Worker {
                 self.process = Some(process);
                 Ok((answer, payload))
             }
-            (Reply::Failed { reason, poisoned }, _) => {
+            (Reply::Failed { reason, place, poisoned }, _) => {
+                let reason = diagnosis::of_exception(reason, place, &process.unread_log());
                 self.process = (!poisoned).then_some(process);
-                Err(Fault::Raised(reason.trim().chars().take(LONGEST_REASON).collect()))
+                Err(Fault::Raised(reason))
             }
         }
     }
@@ -139,6 +141,9 @@ impl Worker {
 impl Process {
     fn spawn(target: &Target, role: Role, index: usize) -> Result<Self, RuntimeError> {
         let package = cache::worker_package()?;
+        if role != Role::Interpreter {
+            target.toolchain.require_target(&target.device)?;
+        }
         let spawn = || {
             let scratch = tempfile::Builder::new().prefix("ascend-tune-").tempdir()?;
             let log = File::create(scratch.path().join("log"))?;
@@ -164,21 +169,33 @@ impl Process {
             }
             // Its own process group keeps Ctrl-C from it, and lets it be killed with its compilers.
             command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log).process_group(0);
-            Ok(Self { child: command.spawn()?, channel, is_ready: false, must_exit: false, scratch })
+            let log = File::open(scratch.path().join("log"))?;
+            Ok(Self {
+                child: command.spawn()?,
+                channel,
+                is_ready: false,
+                must_exit: false,
+                _scratch: scratch,
+                log,
+            })
         };
         let mut process = spawn().map_err(RuntimeError::io("start a worker"))?;
         let (device, backend) = (&target.device, target.toolchain.backend);
         let arch =
             if let Family::Cuda(capability) = device.family { json!(capability) } else { json!(device.name) };
         let start = json!({
-            "op": "start", "role": role, "backend": backend, "arch": arch, "l2_bytes": device.l2_bytes, "index": index
+            "op": "start", "role": role, "backend": backend, "arch": arch, "l2_bytes": device.l2_bytes, "index": index,
+            "rules": target.toolchain.rules(device, target.present),
         });
         process.send(&start, &[]);
+        // What it has said so far may be why it dies.
+        drop(process.log.rewind());
         Ok(process)
     }
 
     /// A worker that cannot be written to has died, which `receive` then reports with its last words.
     fn send(&mut self, request: &serde_json::Value, payload: &[u8]) {
+        drop(self.log.seek(SeekFrom::End(0)));
         drop(frame::write(&mut self.channel, request.to_string().as_bytes(), payload));
     }
 
@@ -210,13 +227,17 @@ impl Process {
         })
     }
 
+    fn unread_log(&mut self) -> String {
+        let mut bytes = Vec::new();
+        // A log that cannot be read only leaves a reason shorter.
+        drop(self.log.read_to_end(&mut bytes));
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     fn last_words(&mut self) -> String {
         // The socket closes a moment before the status can be had, and a kill now would replace it.
         let ended = self.status_within(Duration::from_secs(1));
-        let log = std::fs::read(self.scratch.path().join("log")).unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        let last: String =
-            log.trim().lines().last().unwrap_or_default().chars().take(LONGEST_REASON).collect();
+        let last = diagnosis::of_crash(&self.unread_log());
         let status = ended.map_or("it closed its connection".to_owned(), |status| status.to_string());
         if last.is_empty() { status } else { format!("{status}, after `{last}`") }
     }

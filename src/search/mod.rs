@@ -10,6 +10,7 @@ mod moves;
 mod race;
 mod replay;
 mod shortlist;
+mod shrink;
 mod summary;
 mod surrogate;
 #[cfg(test)]
@@ -32,6 +33,7 @@ pub use race::Race;
 pub use race::Standing;
 pub use replay::{Recording, Replay};
 pub use shortlist::shortlist;
+pub use shrink::shrink;
 pub use summary::{is_clear_loser, summarise};
 use walk::Walk;
 

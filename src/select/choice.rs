@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use super::Refusal;
 use super::pool::Subject;
 use crate::db::{Evidence, Objective, Record};
 use crate::kernel::Kernel;
@@ -55,8 +56,11 @@ pub struct Choice {
     /// The record is one of those built into ascend-tune.
     pub shipped: bool,
     pub stale: Staleness,
-    /// The compiler in use accepted this configuration of this template, for this variant and chip family.
+    /// The compiler in use accepted this configuration of this template, for this variant and chip family, at
+    /// this shape or at one whose tiles take as much memory.
     pub verified: bool,
+    /// Earlier choices that the compiler refused, each with its reason.
+    pub(super) refused: Vec<String>,
     pub(super) subject: Arc<Subject>,
     pub(super) sizes: Box<[i64]>,
 }
@@ -64,6 +68,16 @@ pub struct Choice {
 impl Choice {
     pub fn kernel(&self) -> &Kernel {
         &self.subject.kernel
+    }
+
+    /// The same, once the compiler has accepted it for this very problem in place of the `refused`.
+    pub(crate) fn accepted(&self, refused: &[Refusal]) -> Self {
+        let said = |refusal: &Refusal| format!("{}: {}", describe(refusal.instance.config()), refusal.reason);
+        Self { verified: true, refused: refused.iter().map(said).collect(), ..self.clone() }
+    }
+
+    pub(crate) fn refusals(&self) -> impl Iterator<Item = String> {
+        self.refused.iter().map(|refusal| format!("the compiler refused {refusal}"))
     }
 
     /// How it was chosen, in a sentence.
@@ -100,7 +114,7 @@ impl Choice {
 
     /// Why it may not be what a sweep would find now, one sentence each.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
+        let mut warnings: Vec<String> = self.refusals().collect();
         if self.stale.template {
             warnings.push("stale: the kernel's template was edited after the record was made".to_owned());
         }
@@ -111,7 +125,7 @@ impl Choice {
             ));
         }
         if !self.verified {
-            warnings.push("unverified: the compiler has not seen this configuration as it is now".to_owned());
+            warnings.push("unverified: the compiler has not seen this configuration for this problem; `best --verify` asks it".to_owned());
         }
         warnings
     }

@@ -7,6 +7,7 @@ mod pool;
 mod rank;
 mod table;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
@@ -15,9 +16,9 @@ pub use table::Table;
 
 use crate::blame::Blame;
 use crate::db::{Database, DbError, Objective, Record, Snapshot, parse_export};
-use crate::device::{Device, Dtype};
-use crate::kernel::{Case, Kernel, KernelError, Problem};
-use crate::model::ModelError;
+use crate::device::{Device, Dtype, Memory};
+use crate::kernel::{Case, Instance, Kernel, KernelError, Problem};
+use crate::model::{Fit, ModelError};
 use crate::space::Config;
 use pool::{Pool, Subject};
 
@@ -47,6 +48,15 @@ impl Blame for SelectError {
             Self::Kernel(_) | Self::Model(_) | Self::NothingFits { .. } | Self::NoEnergyRecord { .. } => true,
         }
     }
+}
+
+/// A configuration that the compiler did not take as asked.
+#[derive(Clone, Debug)]
+pub(crate) struct Refusal {
+    pub instance: Instance,
+    /// With its buffers. None where the compiler failed.
+    pub verdict: Option<(Fit, BTreeMap<Memory, u64>)>,
+    pub reason: String,
 }
 
 /// The records in `tuning-db/`, unless `ASCEND_TUNE_NO_SHIPPED` is set.
@@ -153,6 +163,18 @@ impl Selector {
         table.best_for(&problem.shape)
     }
 
+    /// The next choice for `case`, now that the compiler has refused some.
+    pub(crate) fn best_except(
+        &self,
+        case: &Case,
+        pins: &Config,
+        refused: &[Refusal],
+    ) -> Result<Arc<Choice>, SelectError> {
+        let Problem { dtype, variant, shape } = case.problem();
+        let subject = self.subject(case.kernel(), case.device(), *dtype, variant, pins);
+        Table::new(&self.own, Subject { refused: refused.to_vec(), ..subject })?.best_for(shape)
+    }
+
     /// Binds all but the shape, for a serving loop that has only sizes at hand.
     pub fn table(
         &self,
@@ -183,6 +205,7 @@ impl Selector {
             objective: self.objective,
             compiler: self.compiler.clone(),
             improves: self.improves,
+            refused: Vec::new(),
             dims: kernel.dims().chain(kernel.optional_dims()).map(str::to_owned).collect(),
         }
     }

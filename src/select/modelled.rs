@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::SelectError;
+use super::pool::Subject;
 use crate::kernel::{Case, Instance};
 use crate::model::{CostModel, Fit};
 use crate::search::{descend, shortlist};
@@ -16,12 +17,13 @@ const LEAST_GAIN: f64 = 0.13;
 pub struct Modelled<'a> {
     model: &'a CostModel,
     case: &'a Case,
+    subject: &'a Subject,
     space: Space,
 }
 
 impl<'a> Modelled<'a> {
-    pub fn new(model: &'a CostModel, case: &'a Case, pins: &Config) -> Result<Self, SelectError> {
-        Ok(Self { model, case, space: case.space(pins, None)? })
+    pub fn new(model: &'a CostModel, case: &'a Case, subject: &'a Subject) -> Result<Self, SelectError> {
+        Ok(Self { model, case, subject, space: case.space(&subject.pins, None)? })
     }
 
     fn instance(&self, point: &[u32]) -> Option<Instance> {
@@ -30,7 +32,7 @@ impl<'a> Modelled<'a> {
 
     /// Time for a unit of work; None for what is not expected to fit.
     fn cost(&self, point: &[u32]) -> Option<f64> {
-        let instance = self.instance(point)?;
+        let instance = self.instance(point).filter(|own| !self.subject.is_refused(own.config()))?;
         // With nothing to tell them apart, the shortlist keeps the point nearest the defaults.
         let Some((needed, us)) = self.model.assess(&instance) else { return Some(f64::MAX) };
         (needed.fit == Fit::Fits).then(|| us / instance.work())

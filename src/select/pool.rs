@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::nearest::Tree;
-use super::{Staleness, shipped};
+use super::{Refusal, Staleness, shipped};
 use crate::db::{DbError, Evidence, Key, Objective, Record, Shelf, Snapshot};
 use crate::device::{Device, Dtype};
 use crate::kernel::{Case, Kernel, KernelError, Problem, Shape};
@@ -36,6 +36,7 @@ pub struct Subject {
     pub improves: bool,
     /// The order of sizes: the manifest's dimensions, then its optional ones, whose default is written 0.
     pub dims: Vec<String>,
+    pub refused: Vec<Refusal>,
 }
 
 impl Subject {
@@ -68,6 +69,10 @@ impl Subject {
                 .kernel
                 .on(&self.device, &self.kernel.problem(Some(self.dtype), &self.shape(sizes), &self.variant)?),
         }
+    }
+
+    pub fn is_refused(&self, config: &Config) -> bool {
+        self.refused.iter().any(|refusal| refusal.instance.config() == config)
     }
 
     pub fn staleness(&self, key: &Key) -> Staleness {

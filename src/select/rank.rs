@@ -67,7 +67,10 @@ pub struct Ranker {
 
 impl Ranker {
     pub fn new(own: &Arc<Snapshot>, subject: Subject) -> Result<Self, SelectError> {
-        let (pool, model) = (Pool::gather(own, &subject), CostModel::new(&subject.kernel)?);
+        let (pool, mut model) = (Pool::gather(own, &subject), CostModel::new(&subject.kernel)?);
+        for refusal in &subject.refused {
+            if let Some((fit, buffers)) = &refusal.verdict { model.learn(&refusal.instance, *fit, buffers); }
+        }
         let neighbours = (0..pool.len()).map(|_| OnceLock::new()).collect();
         Ok(Self { own: Arc::clone(own), subject: Arc::new(subject), model, pool, neighbours })
     }
@@ -94,7 +97,7 @@ impl Ranker {
         if let Some(entrant) = settled {
             return self.recorded(entrant, sizes);
         }
-        let modelled = || Modelled::new(&self.model, &case, &self.subject.pins);
+        let modelled = || Modelled::new(&self.model, &case, &self.subject);
         for count in [NEIGHBOURS, LAST_RESORT_NEIGHBOURS] {
             let nearest = self.pool.nearest(sizes, count);
             let Some(entrant) = self.contest(&case, &nearest)? else { continue };
@@ -248,7 +251,8 @@ impl Ranker {
         let altered = case.adapt(&candidate.config, is_edited).ok()?;
         let is_altered = altered.is_some();
         let config = altered.map_or_else(|| Arc::clone(&candidate.config), Arc::new);
-        if self.subject.pins.iter().any(|(name, value)| config.get(name) != Some(value)) {
+        let breaks_pins = self.subject.pins.iter().any(|(name, value)| config.get(name) != Some(value));
+        if breaks_pins || self.subject.is_refused(&config) {
             return None;
         }
         let instance = case.shared_instance(Arc::clone(&config)).ok()?;
@@ -259,7 +263,7 @@ impl Ranker {
         // The compiler has the last word, and it accepted as much as this at the record's own shape.
         let was_accepted = || {
             let at_home = neighbour.home.as_ref().filter(|_| !is_edited)?.instance(&config).ok()?;
-            Some(self.model.occupancy(&at_home) == needed)
+            Some(self.subject.refused.is_empty() && self.model.occupancy(&at_home) == needed)
         };
         let fits = needed.as_ref().is_none_or(|needed| needed.fit == Fit::Fits) || was_accepted()?;
         fits.then_some(Entrant { entry, config, instance, time_us, is_altered })
@@ -273,6 +277,15 @@ impl Ranker {
             && key.pinned == subject.pins
             && *entrant.config == record.config;
         let stale = subject.staleness(key);
+        // The compiler saw it at the record's shape. Tiles that grow with the shape may not fit at another.
+        let takes_as_much = || {
+            let at_home = self.neighbour(entrant.entry).ok()?.home.as_ref()?.instance(&entrant.config).ok()?;
+            Some(self.model.occupancy(&at_home)? == self.model.occupancy(&entrant.instance)?)
+        };
+        let verified = !stale.any()
+            && !entrant.is_altered
+            && key.problem.variant == subject.variant
+            && (key.problem == *entrant.instance.case().problem() || takes_as_much() == Some(true));
         Ok(Choice {
             config: entrant.config,
             grid: entrant.instance.grid().to_vec(),
@@ -282,7 +295,8 @@ impl Ranker {
             record: Some(Arc::clone(record)),
             shipped: self.pool.is_shipped(entrant.entry),
             stale,
-            verified: !stale.any() && !entrant.is_altered && key.problem.variant == subject.variant,
+            verified,
+            refused: Vec::new(),
             subject: Arc::clone(subject),
             sizes: sizes.into(),
         })
@@ -299,6 +313,7 @@ impl Ranker {
             shipped: false,
             stale: Staleness::default(),
             verified: false,
+            refused: Vec::new(),
             subject: Arc::clone(&self.subject),
             sizes: sizes.into(),
         }

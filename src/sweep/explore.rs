@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::assess::{Screened, measured};
+use super::ledger::{excess, fit_of};
 use super::{Ending, Funnel, Progress, SweepError};
 use crate::db::{Outcome, Trial};
 use crate::kernel::Instance;
 use crate::runtime::{Compiled, RuntimeError, Verdict, interrupt};
-use crate::search::{Search, Strategy};
+use crate::search::{Search, Strategy, shrink};
 use crate::space::{Config, Point};
 
 /// The most trials with no budget given: on a chip, and where each only earns a modelled time.
@@ -18,6 +19,8 @@ const USUAL_TRIALS_MODELLED: usize = 32;
 const SHORTLIST: usize = 8;
 /// With no chip, trials go in batches of a fixed size, so that the result does not depend on the machine's cores.
 const BATCH: usize = 4;
+/// The most further trials that look for a smaller configuration, where none has compiled.
+const MAX_SHRINK_TRIALS: usize = 32;
 /// How soon an idle device gets a fresh compilation while others are at work.
 const POLL: Duration = Duration::from_millis(2);
 
@@ -44,10 +47,16 @@ impl Funnel<'_> {
             _ if on_chip => USUAL_TRIALS_ON_CHIP,
             _ => USUAL_TRIALS_MODELLED,
         });
+        for trial in self.ledger.trials() {
+            self.ranking.learn(trial);
+        }
         let mut proposer = self.proposer(most);
         let ending = self.try_all(&mut proposer, most)?;
         if self.ledger.len() == 0 {
             self.try_last_resorts()?;
+        }
+        if self.options.budget.is_none() {
+            self.shrink_to_fit()?;
         }
         Ok(ending)
     }
@@ -81,11 +90,15 @@ impl Funnel<'_> {
                 while self.collect(proposer, &mut underway, Duration::MAX)? {}
                 return Ok(Ending::OutOfTime);
             }
+            if std::mem::take(&mut self.has_learned) {
+                *proposer = self.proposer(most);
+            }
             let mut ending = None;
             while underway.open.len() < self.ahead(proposer) && ending.is_none() {
                 match self.propose(proposer, underway.open.len(), most) {
                     Ok(point) => {
-                        if let Some(instance) = self.admit(proposer, &point)? {
+                        let is_new = underway.open.values().all(|(open, _)| *open != point);
+ if is_new && let Some(instance) = self.admit(proposer, &point)? {
                             let ticket = tickets.next().unwrap_or_default();
                             self.bench.compiler.submit(ticket, instance.clone());
                             underway.open.insert(ticket, (point, instance));
@@ -219,6 +232,7 @@ impl Funnel<'_> {
         if let Proposer::Search(search) = proposer {
             search.tell(point, self.steering_score(&trial));
         }
+        self.has_learned |= self.ranking.learn(&trial);
         Ok(self.ledger.enter(trial)?)
     }
 
@@ -229,8 +243,28 @@ impl Funnel<'_> {
         if configs.is_empty() {
             configs.push(self.case.with_defaults(self.pins)?);
         }
-        let instances =
-            configs.iter().map(|config| self.case.instance(config)).collect::<Result<Vec<_>, _>>()?;
+        self.try_configs(&configs)
+    }
+
+    /// Where nothing compiled, smaller tiles may: the model can be wrong in ways that it cannot learn.
+    fn shrink_to_fit(&mut self) -> Result<(), SweepError> {
+        let Some(closest) = self.ledger.closest_miss().filter(|trial| excess(trial) > 1.0) else { return Ok(()) };
+        let space = self.space.clone();
+        let start = match fit_of(&closest.outcome) {
+            Some(_) => space.nearest_point(&closest.config),
+            None => space.default_point(),
+        };
+        let judge = |points: &[Point]| {
+            let configs: Vec<Config> = points.iter().map(|point| space.config(point)).collect();
+            self.try_configs(&configs)?;
+            Ok(configs.iter().map(|config| self.ledger.get(config).map_or(f64::INFINITY, excess)).collect())
+        };
+        shrink(&space, start, MAX_SHRINK_TRIALS, judge).map(drop)
+    }
+
+    fn try_configs(&mut self, configs: &[Config]) -> Result<(), SweepError> {
+        let new = configs.iter().filter(|config| self.ledger.get(config).is_none());
+        let instances = new.map(|config| self.case.instance(config)).collect::<Result<Vec<_>, _>>()?;
         for (instance, verdict) in instances.iter().zip(self.bench.compiler.compile(&instances)?) {
             let trial = self.assess(instance, verdict)?;
             self.ledger.enter(trial)?;

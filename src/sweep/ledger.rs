@@ -70,6 +70,11 @@ impl<'a> Ledger<'a> {
         self.trials.values()
     }
 
+    /// The trial that got furthest through the funnel.
+    pub fn closest_miss(&self) -> Option<&Trial> {
+        self.trials().min_by(|a, b| excess(a).total_cmp(&excess(b)))
+    }
+
     /// Adds a trial, or replaces that of the same configuration.
     pub fn enter(&mut self, trial: Trial) -> Result<(), DbError> {
         self.unsaved.insert(self.trials.insert_full(trial.config.clone(), trial).0);
@@ -103,4 +108,18 @@ pub fn misfit(fit: &Fit) -> Option<Outcome> {
         Fit::Fallback => Some(Outcome::Fallback),
         Fit::Overflow { memory, needed, available } => Some(Outcome::Overflow { memory, needed, available }),
     }
+}
+
+/// None where the outcome does not tell.
+pub fn fit_of(outcome: &Outcome) -> Option<Fit> {
+    match *outcome {
+        Outcome::Fallback => Some(Fit::Fallback),
+        Outcome::Overflow { memory, needed, available } => Some(Fit::Overflow { memory, needed, available }),
+        Outcome::Measured { .. } | Outcome::Modelled { .. } | Outcome::Wrong { .. } => Some(Fit::Fits),
+        _ => None,
+    }
+}
+
+pub fn excess(trial: &Trial) -> f64 {
+    fit_of(&trial.outcome).map_or(f64::INFINITY, Fit::excess)
 }

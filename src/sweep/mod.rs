@@ -118,6 +118,8 @@ struct Funnel<'a> {
     pins: &'a Config,
     space: Space,
     ranking: Ranking,
+    /// The compiler has corrected the ranking since the search last looked at it.
+    has_learned: bool,
     ledger: Ledger<'a>,
     bench: &'a mut Bench,
     options: &'a Options,
@@ -205,6 +207,7 @@ impl Sweep {
         let pins = &key.pinned.clone();
         let mut funnel = Funnel {
             began: Instant::now(),
+            has_learned: false,
             space: case.space(pins, Some(&self.bench.target.toolchain.options))?,
             ranking: Ranking::for_key(case, &key, &self.database, self.prior.as_ref())?,
             ledger: Ledger::open(&self.database, key, self.bench.target.present, fresh)?,

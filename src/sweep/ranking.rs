@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use super::SweepError;
-use crate::db::{Database, Evidence, Key, Objective, Outcome, Record};
+use super::ledger::fit_of;
+use crate::db::{Database, Evidence, Key, Objective, Outcome, Record, Trial};
 use crate::kernel::{Case, Instance, Kernel};
 use crate::model::{Correction, CostModel, Fit};
 use crate::search::{Hints, shortlist};
@@ -72,6 +73,12 @@ impl Ranking {
         }
         let correction = (!measured.is_empty()).then(|| Arc::new(Correction::fit(&model, &measured)));
         Ok(Self { case: case.clone(), model, correction, measured: measured.into(), known: known.into() })
+    }
+
+    /// Takes in the compiler's verdict on a trial. True if that changes what is expected to fit.
+    pub fn learn(&mut self, trial: &Trial) -> bool {
+        let judged = fit_of(&trial.outcome).zip(self.case.instance(&trial.config).ok());
+        judged.is_some_and(|(fit, instance)| self.model.learn(&instance, fit, &trial.buffers))
     }
 
     /// False for a kernel that only the compiler's plan can rank.
@@ -148,10 +155,7 @@ impl Ranking {
 
     /// The points that are expected to miss by least.
     pub fn near_misses(&self, space: &Space, seed: u64) -> Vec<Point> {
-        let excess = |point: &[u32]| match self.fit(&self.at(space, point)?) {
-            Fit::Overflow { needed, available, .. } => Some(1.0 + needed as f64 / available as f64),
-            _ => Some(1.0),
-        };
+        let excess = |point: &[u32]| Some(self.fit(&self.at(space, point)?).excess());
         shortlist(space, &excess, NEAR_MISSES, seed).into_iter().map(|(point, _)| point).collect()
     }
 

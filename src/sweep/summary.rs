@@ -9,7 +9,7 @@ use super::devices::DeviceUse;
 use super::ledger::Ledger;
 use crate::db::{Outcome, Record, Trial};
 use crate::runtime::energy::Energy;
-use crate::space::{Config, describe};
+use crate::space::{Config, describe, reported_hangs};
 
 /// An interval wider than this share of the time can hide a better configuration.
 const NOISY: f64 = 0.1;
@@ -104,7 +104,7 @@ fn absence(device: &DeviceUse) -> Option<String> {
 }
 
 fn notes(record: &Record, trial: Option<&Trial>, ending: Ending) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes: Vec<String> = reported_hangs(&record.config).map(str::to_owned).collect();
     let ties = record.runners_up.iter().filter(|runner| runner.tie).count();
     if ties > 0 {
         notes.push(format!(
@@ -163,13 +163,7 @@ impl Outcome {
 
 /// The trial that got furthest through the funnel, and what stopped it.
 pub(super) fn closest_miss(ledger: &Ledger) -> String {
-    let distance = |trial: &&Trial| match trial.outcome {
-        Outcome::Wrong { .. } => 0.0,
-        Outcome::Fallback => 1.0,
-        Outcome::Overflow { needed, available, .. } => 1.0 + needed as f64 / available as f64,
-        _ => f64::MAX,
-    };
-    let closest = ledger.trials().min_by(|a, b| distance(a).total_cmp(&distance(b)));
+    let closest = ledger.closest_miss();
     let miss = closest.and_then(|trial| Some((describe(&trial.config), trial.outcome.why_dropped()?.1)));
     let (config, reason) = miss.unwrap_or_default();
     let advice = if ledger.key.pinned.is_empty() { "" } else { "\nPin fewer parameters, or other values." };

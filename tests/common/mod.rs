@@ -73,6 +73,20 @@ impl Sandbox {
         sandbox
     }
 
+    /// Sets a variable for every command, in front of any list that it already holds.
+    pub fn with(mut self, name: &'static str, value: impl std::fmt::Display) -> Self {
+        let earlier = self.variables.iter().rfind(|(known, _)| *known == name && name.ends_with("PATH"));
+        let rest = earlier.map(|(_, list)| format!(":{list}")).unwrap_or_default();
+        self.variables.push((name, format!("{value}{rest}")));
+        self
+    }
+
+    /// Writes a file, and the folders above it.
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

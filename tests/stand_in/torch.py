@@ -37,8 +37,12 @@ class Tensor:
         return Tensor(self.array.view(dtype.numpy), dtype, self.device)
 
     def fill_(self, value):
+        assert self.dtype is not uint8, "a real NPU fills uint8 on its ARM cores, which is very slow"
         if not npu.fill(self.array.nbytes):
             self.array.fill(value)
+
+    def sum(self):
+        assert npu.fill(self.array.nbytes), "only the L2 flush sums"
 
     def copy_(self, source, non_blocking=False):
         self.array[...] = source.array

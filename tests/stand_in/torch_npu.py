@@ -11,6 +11,8 @@ The host has eight devices, and shows the first unless ASCEND_RT_VISIBLE_DEVICES
 those too, as in `1:dead`: `dead` cannot be opened, `slow` takes half as long again, and `breaks` is poisoned
 for good by the second kernel that it is given. In the folder STAND_IN_HOST, each notes what it launches.
 
+`cann9:on` makes the runtime fail to start, as Triton-Ascend 3.2.0 does on CANN 9.
+
 STAND_IN_WATTS, as in `BLOCK=512:90`, is the power that `bin/npu-smi` shows after such a launch. Power is read
 by the wall clock, so kernels then take milliseconds for microseconds, and waiting for them takes real time.
 """
@@ -91,6 +93,9 @@ class Chip:
             (HOST / f"draft-{device}").write_text(WATTS.get(f"BLOCK={block}", "100.0") + "\n")
             (HOST / f"draft-{device}").replace(HOST / f"watts-{device}")
 
+    def current_stream(self):
+        return SimpleNamespace(npu_stream=0)
+
     def empty_cache(self):
         pass
 
@@ -163,10 +168,15 @@ class Launcher:
         interpreter.InterpretedFunction(self.kernel.fn)[grid](**arguments)
 
 
+if "cann9" in FAULTS:
+    raise RuntimeError(
+        "npu_utils.cpp:321:5: error: 'RT_LIMIT_TYPE_SIMT_WARP_STACK_SIZE' is not a member of 'rtLimitType_t'"
+    )
 chip = torch.npu = Chip()
 chip.Event = Event
 utils = SimpleNamespace(
     get_arch=lambda: ARCH,
+    has_device_limit=lambda: False,
     get_device_properties=lambda device: {"max_shared_mem": 1, "num_aicore": CUBE_CORES},
     load_binary=lambda name, kernel, shared, device: (object(), object(), 0, 0),
 )

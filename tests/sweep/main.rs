@@ -12,4 +12,5 @@ mod numerics;
 mod on_chip;
 mod setup;
 mod shards;
+mod toolchains;
 mod workload;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import itertools
 import json
 import os
@@ -163,13 +164,14 @@ class Chooser:
 
     def profile(self, call: Call, config: Any, folder: str) -> None:
         """Triton-Ascend's `auto_profile_dir`."""
-        import triton.testing
-
         if call.host.backend != "npu":
             return warn("auto_profile_dir needs an NPU, so no profile is written")
+        # It moved in Triton-Ascend 3.2.1.
+        is_moved = importlib.util.find_spec("triton.backends.ascend.testing") is not None
+        testing = importlib.import_module("triton.backends.ascend.testing" if is_moved else "triton.testing")
         bench = Bench(call, self.candidates.of(call), self.hooks)
         try:
-            triton.testing.do_bench_npu(lambda: bench.run(config), prof_dir=folder, keep_res=True)
+            testing.do_bench_npu(lambda: bench.run(config), prof_dir=folder, keep_res=True)
         finally:
             bench.finish(None)
             bench.restore()

@@ -156,6 +156,7 @@ def autotune(
     do_bench: Callable[..., Any] | None = None,
     cache_results: bool = True,
     auto_profile_dir: str | None = None,
+    auto_prof_dir: str | None = None,
     default: Mapping[str, Any] | None = None,
     where: Where | None = None,
     check: bool | Sequence[str] = True,
@@ -185,8 +186,8 @@ def autotune(
     def decorate(fn: Any) -> Autotuner:
         kernel = Kernel(fn, list(key.values()) if isinstance(key, Mapping) else key)
         tiling = Tiling(kernel, key if isinstance(key, Mapping) else AXIS_NAMES, hints or {})
-        # With a dict for `key` and no configurations, Triton-Ascend generates them.
-        tiling.is_asked |= isinstance(key, Mapping) and not configs
+        # With no configurations, Triton-Ascend generates them.
+        tiling.is_asked |= not configs and (isinstance(key, Mapping) or not tiling.ranges)
         candidates = Candidates(kernel, configs, tiling, prune_configs_by or {}, default or {}, where)
         hooks = Hooks(
             reset_to_zero=kernel.parameters("reset_to_zero", reset_to_zero),
@@ -196,6 +197,6 @@ def autotune(
             do_bench=do_bench,
             checked=None if check is True else kernel.parameters("check", check or ()),
         )
-        return Autotuner(kernel, Chooser(candidates, hooks, limits), auto_profile_dir)
+        return Autotuner(kernel, Chooser(candidates, hooks, limits), auto_profile_dir or auto_prof_dir)
 
     return decorate

@@ -15,7 +15,10 @@ AXIS_NAMES = ("x", "y", "z", "w", "v", "t")
 SWITCHES = ("enable_ascend_autotune", "auto_gen_config")
 ROLES = {"split_params": "block", "tiling_params": "tile"}
 # The source shows which axis is contiguous and which is reduced.
-ADVICE = ("low_dims", "low_dim_axes", "reduction_axes", "persistent_reduction", "dual_reduction")
+ADVICE = (
+    *("low_dims", "low_dim_axes", "reduction_axes", "persistent_reduction", "dual_reduction"),
+    *("kernel_type", "vv_parser_v2_mode", "tunable_parameter"),
+)
 
 
 class Axis(TypedDict):
@@ -30,13 +33,15 @@ class Tiling:
     def __init__(self, kernel: Kernel, axis_names: Collection[str], hints: Mapping[str, Any]) -> None:
         self.kernel = kernel
         self.is_asked = any(hints.get(name) for name in (*SWITCHES, *ROLES))
-        known = (*SWITCHES, *ROLES, *ADVICE)
+        known = (*SWITCHES, *ROLES, *ADVICE, "axes")
         #: Any other hint gives values to try for a parameter or a compile option.
         self.ranges = {name: values for name, values in hints.items() if name not in known}
         for name, values in self.ranges.items():
             if not isinstance(values, (list, tuple, range)) or not values:
                 raise _native.InputError(f"there is no hint `{name}`: {_native.hint(name, list(known))}")
-        arguments = {axis.removeprefix("r"): name for axis, name in zip(axis_names, kernel.key)}
+        axes = hints.get("axes") if isinstance(hints.get("axes"), Mapping) else None
+        named = axes.items() if axes else zip(axis_names, kernel.key)
+        arguments = {axis.removeprefix("r"): name for axis, name in named}
         #: The argument that holds the size of each hinted parameter's axis.
         self.hinted: dict[str, str] = {}
         for role in ROLES:
@@ -87,5 +92,6 @@ class Tiling:
 
     def configs(self, call: Call) -> list[Any]:
         itemsize = max((tensor.element_size() for tensor in call.tensors.values()), default=4)
-        tilings = json.loads(_native.tilings(json.dumps(self.axes(call)), itemsize, call.host.chip))
+        axes = self.axes(call)
+        tilings = json.loads(_native.tilings(json.dumps(axes), itemsize, call.host.chip)) if axes else [{}]
         return [make_config(tiling) for tiling in tilings]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
+from . import options as translation
 from .program import long_name
 
 
@@ -19,12 +21,21 @@ class Accelerator:
         self.kind = kind
         self.api = getattr(torch, kind)
         self.api.set_device(index)
+        self.has_host_queue = kind == "npu" and os.environ.get("TASK_QUEUE_ENABLE") != "0"
 
     def allocate(self, size: int) -> Any:
         return torch.empty(size, dtype=torch.uint8, device=self.kind)
 
     def fill(self, memory: Any, byte: int) -> None:
-        memory.fill_(byte)
+        # An NPU fills int8 on its AI Cores, and uint8 on its few ARM cores.
+        memory.view(torch.int8).fill_(byte - 256 if byte > 127 else byte)
+
+    def flush(self, memory: Any) -> None:
+        """Pushes all else out of L2. Reading leaves no dirty lines, as in Triton-Ascend's own timer."""
+        if self.kind == "npu":
+            memory.view(torch.float32).sum()
+        else:
+            self.fill(memory, 0)
 
     def copy(self, target: Any, source: Any) -> None:
         target.copy_(torch.from_numpy(source) if isinstance(source, np.ndarray) else source)
@@ -53,11 +64,14 @@ class Accelerator:
         return memory.view(getattr(torch, long_name(dtype)))
 
     def accepted(self, options: dict[str, Any]) -> dict[str, Any]:
-        return options
+        return translation.rules.translate(options).options
 
     def event(self) -> Any:
         event = self.api.Event(enable_timing=True)
         event.record()
+        if self.has_host_queue:
+            # An event in torch_npu's queue looks as if the device had it. Reading this empties the queue.
+            _ = self.api.current_stream().npu_stream
         return event
 
     def synchronize(self) -> None:

@@ -116,12 +116,16 @@ def baseline_result(store: Operands, baseline: Program, memory: bytes | None = N
     return _expected[key]
 
 
+def where(kept: Any, values: Any) -> Any:
+    """Zero elsewhere. Assigning through a mask is slow on an NPU."""
+    return values.masked_fill(~kept, 0) if hasattr(values, "masked_fill") else np.where(kept, values, 0)
+
+
 def distance(found: Any, expected: Any) -> dict[str, float] | None:
     """Relative errors in the Frobenius and the maximum norm. None where NaN or infinity is out of place."""
     agreed = (found == expected) | ((found != found) & (expected != expected))
-    difference, size = abs(found - expected), abs(expected)
-    difference[agreed] = 0
-    size[~(size < math.inf)] = 0
+    difference = where(~agreed, abs(found - expected))
+    size = where(abs(expected) < math.inf, abs(expected))
     largest = float(size.max()) or 1.0
     difference /= largest
     size /= largest

@@ -2,66 +2,39 @@
 
 from __future__ import annotations
 
-import functools
 import json
-import subprocess
-import tempfile
-from pathlib import Path
+import os
 from types import SimpleNamespace
 from typing import Any
 
 from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
 from triton.runtime import driver
 
-from .head_start import build_cuda_launcher
+from . import backports
+from .ascend_tap import AscendTap
+from .head_start import build_cuda_launcher, build_npu_launcher
+from .options import Rules
 from .pointer import Dtype, Pointer
 from .program import Program, bind, function
 
-
-@functools.lru_cache
-def can_save_plan(compiler: str) -> bool:
-    return "save-temps" in subprocess.run([compiler, "--help"], capture_output=True, text=True).stdout
+Report = dict[str, Any]
+NO_LINES = "TRITON_DISABLE_LINE_INFO"
 
 
-class AscendTap:
-    """Stands in for `subprocess` inside Triton-Ascend, to keep what its compiler says and plans.
+def parameters(source: Any) -> list[str]:
+    """Those that the binary takes. Triton builds the others in, and names them by name, number or path."""
+    names = source.fn.arg_names
 
-    Triton-Ascend discards both, and with them the only sign that multi-buffering was turned off.
-    """
+    def is_passed(number: int, name: str) -> bool:
+        is_constant = any(key in source.constants for key in (name, number, (number,)))
+        return not is_constant and source.signature.get(name, "constexpr") != "constexpr"
 
-    def __init__(self, arch: str) -> None:
-        from triton.backends import backends
-
-        self.seen: dict[str, Any] = {}
-        # The registered backend is a second copy of its module, so patching the imported one does nothing.
-        names = backends["ascend"].compiler.add_stages.__globals__
-        names["subprocess"] = self
-        names["NPUUtils"] = lambda: SimpleNamespace(get_arch=lambda: arch)
-        for check in ("_check_bishengir_api_change", "_check_bishengir_is_regbased"):
-            if check in names:
-                names[check] = functools.lru_cache(names[check])
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(subprocess, name)
-
-    def run(self, command: list[str], **keywords: Any) -> Any:
-        if not Path(command[0]).name.startswith("bishengir-compile"):
-            return subprocess.run(command, **keywords)
-        with tempfile.TemporaryDirectory() as folder:
-            keep = [f"--save-temps={folder}"] if can_save_plan(command[0]) else []
-            done = subprocess.run([*command, *keep], capture_output=True, cwd=folder)
-            plan = next(Path(folder).rglob("module.hivm.opt.mlir"), None)
-            self.seen = {
-                "log": (done.stdout + done.stderr).decode(errors="replace"),
-                "plan": plan and plan.read_text(),
-                "adapter_ir": Path(command[1]).read_text(),
-            }
-        done.check_returncode()
-        return done
+    return [name for number, name in enumerate(names) if is_passed(number, name)]
 
 
 class Compiler:
-    def __init__(self, backend: str, arch: str | int) -> None:
+    def __init__(self, backend: str, arch: str | int, rules: Rules) -> None:
         target = GPUTarget(backend, arch, 32 if backend == "cuda" else 0)
         driver.set_active(
             SimpleNamespace(
@@ -70,36 +43,79 @@ class Compiler:
                 get_current_stream=lambda device=None: 0,
             )
         )
-        self.tap = AscendTap(str(arch)) if backend == "npu" else None
-        self.compiled: dict[str, dict[str, Any]] = {}
+        self.rules = rules
+        self.tap = AscendTap(str(arch), rules) if backend == "npu" else None
+        self.users_setting = {NO_LINES: os.environ[NO_LINES]} if NO_LINES in os.environ else {}
+        self.compiled: dict[str, Report] = {}
+        # With no CANN a compile ends in an error, and returns no kernel to ask for its source.
+        self.source: Any = None
+        make_ir = ASTSource.make_ir
 
-    def compile(self, program: Program) -> list[dict[str, Any]]:
-        """A report for each stage. Stages that configurations share are compiled once."""
+        def keep_source(source: Any, *arguments: Any, **keywords: Any) -> Any:
+            self.source = source
+            return make_ir(source, *arguments, **keywords)
+
+        ASTSource.make_ir = keep_source
+
+    def compile(self, program: Program, lines: bool | None = None) -> list[Report]:
+        """A report for each stage. Stages that configurations share are compiled once.
+
+        `lines` says whether the IR keeps the kernel's lines, which changes the binary. None leaves it to the user.
+        """
+        os.environ.pop(NO_LINES, None)
+        os.environ.update(self.users_setting if lines is None else {NO_LINES: "0" if lines else "1"})
         pointers = {tensor["name"]: Pointer(Dtype(tensor["dtype"])) for tensor in program["tensors"]}
         reports = []
         for stage in program["stages"]:
             kernel = function(program, stage)
             arguments = {**bind(program, stage, pointers, program["scalars"]), **stage["options"]}
-            key = kernel.cache_key + json.dumps(arguments, default=repr)
+            # Two programs may have one function, in files of their own.
+            place = kernel.__module__ if lines else None
+            key = kernel.cache_key + json.dumps([arguments, lines, place], default=repr)
             if key not in self.compiled:
-                self.compiled[key] = self.stage(kernel, arguments)
+                self.compiled[key] = report = self.stage(kernel, arguments)
+                report["notes"] = report.get("notes", []) + backports.notes(program["source"])
             reports.append(self.compiled[key])
         return reports
 
-    def stage(self, kernel: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    def stage(self, kernel: Any, arguments: dict[str, Any]) -> Report:
+        """`arguments` are those of a launch by name, with its options."""
         if self.tap is None:
             compiled = kernel.warmup(grid=(1,), **arguments)
             build_cuda_launcher(compiled)
-            return {"binary": True, "shared_bytes": compiled.metadata.shared}
-        self.tap.seen = {}
+            return {
+                "binary": True,
+                "shared_bytes": compiled.metadata.shared,
+                "parameters": parameters(compiled.src),
+            }
+        return self.ascend_stage(self.tap, kernel, arguments)
+
+    def ascend_stage(self, tap: AscendTap, kernel: Any, arguments: dict[str, Any]) -> Report:
+        passed = {name: value for name, value in arguments.items() if name in kernel.arg_names}
+        options = {name: value for name, value in arguments.items() if name not in passed}
+        translated = self.rules.translate(options)
+        is_barred = options.get("has_auto_blockify_blacklist_op")
+        tap.seen, tap.flags, tap.may_blockify = (
+            {},
+            translated.flags,
+            None if is_barred is None else not is_barred,
+        )
         # A hit in the JIT's own cache would leave the tap with nothing.
         for cache in ("cache", "device_caches"):
             getattr(kernel, cache, {}).clear()
+        has_binary = True
         try:
-            kernel.warmup(grid=(1,), **arguments)
+            compiled = kernel.warmup(grid=(1,), **{**translated.options, **passed})
         except Exception:
             # Without CANN even a good kernel fails, after its plan. Rust tells the two apart.
-            if not self.tap.seen:
+            if not tap.seen:
                 raise
-            return {"binary": False, **self.tap.seen}
-        return {"binary": True, **self.tap.seen}
+            has_binary = False
+        if has_binary and self.rules.has_chip:
+            build_npu_launcher(compiled)
+        return {
+            "binary": has_binary,
+            "parameters": parameters(self.source),
+            "notes": translated.notes,
+            **tap.seen,
+        }

@@ -1,4 +1,4 @@
-"""Work that Triton leaves to a kernel's first launch on a GPU, done early so that the device need not wait.
+"""Work that Triton leaves to a kernel's first launch, done early so that the device need not wait.
 
 All of it only fills Triton's caches. Where it fails, as with no driver or another Triton, the launch does it.
 """
@@ -6,8 +6,12 @@ All of it only fills Triton's caches. Where it fails, as with no driver or anoth
 from __future__ import annotations
 
 import contextlib
+import fcntl
+import os
 import threading
 from typing import Any
+
+_has_npu_header = False
 
 
 def prepare_cuda_in_background() -> None:
@@ -30,3 +34,20 @@ def build_cuda_launcher(compiled: Any) -> None:
         from triton.backends.nvidia.driver import CudaLauncher
 
         CudaLauncher(compiled.src, compiled.metadata)
+
+
+def build_npu_launcher(compiled: Any) -> None:
+    """Each signature needs a C++ module. The first also precompiles a header, which is not safe to race for."""
+    global _has_npu_header
+    if not os.environ.get("ASCEND_HOME_PATH"):
+        return
+    with contextlib.suppress(Exception), open(__file__) as lock:
+        from triton.backends.ascend.driver import NPULauncher
+
+        if not _has_npu_header:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                fcntl.flock(lock, fcntl.LOCK_SH)
+        NPULauncher(compiled.src, compiled.metadata)
+        _has_npu_header = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import json
 import os
@@ -36,24 +37,65 @@ def installed() -> dict[str, Any]:
     }
 
 
+def distribution() -> tuple[str, str]:
+    """The package with Triton's Ascend back end. `triton.__version__` does not tell releases apart."""
+    from importlib import metadata
+
+    import triton
+
+    for name in ("triton-ascend", "flagtree"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            return name, metadata.version(name)
+    return "triton", triton.__version__
+
+
+def ascend_compiler() -> dict[str, Any]:
+    """Asks Triton-Ascend which compiler it runs: from 3.2.1 that is one inside its own wheel."""
+    import re
+    import subprocess
+
+    from triton.backends.ascend import utils
+
+    found = utils._get_npucompiler_path()
+    path, environment = found if isinstance(found, tuple) else (found, None)
+
+    def ask(program: str, question: str) -> str:
+        return subprocess.check_output([program, question], text=True, env=environment)
+
+    def described(program: str) -> dict[str, list[str]]:
+        text = ask(program, "--help")
+        return {
+            "flags": re.findall(r"^ +(--[\w-]+)", text, re.MULTILINE),
+            "targets": re.findall(r"^ +=(Ascend\S+)", text, re.MULTILINE),
+        }
+
+    version = [word for word in ask(path, "--version").split() if word[0].isdigit()][:1]
+    for_950 = described(f"{path}-a5") if os.path.isfile(f"{path}-a5") else None
+    return {"bishengir": "".join(version), "main": described(path), "for_950": for_950}
+
+
 def compiler(backend: str) -> dict[str, Any]:
     import dataclasses
-    import subprocess
-    from importlib import metadata
 
     import triton
 
     if backend == "cuda":
         from triton.backends.nvidia.compiler import CUDAOptions as Options
 
-        name = f"triton {triton.__version__}"
+        facts: dict[str, Any] = {"compiler": f"triton {triton.__version__}", "unbounded_grid": False}
     else:
+        from triton.backends.ascend import utils
         from triton.backends.ascend.compiler import NPUOptions as Options
 
-        banner = subprocess.check_output(["bishengir-compile", "--version"], text=True)
-        release = [word for word in banner.split() if word[0].isdigit()][:1]
-        name = f"triton-ascend {metadata.version('triton-ascend')}, bishengir {''.join(release)}"
-    return {"compiler": name, "options": [field.name for field in dataclasses.fields(Options)]}
+        (package, version), bishengir = distribution(), ascend_compiler()
+        facts = {
+            "compiler": f"{package} {version}, bishengir {bishengir['bishengir']}",
+            "ascend": {"package": package, "version": version, "triton": triton.__version__, **bishengir},
+            "unbounded_grid": bool(getattr(utils, "_is_auto_map_parallel_blocks_enabled", bool)()),
+        }
+    facts["options"] = [field.name for field in dataclasses.fields(Options)]
+    facts.get("ascend", {})["options"] = facts["options"]
+    return facts
 
 
 def call(function: str, *arguments: Any) -> None:
@@ -110,7 +152,7 @@ def npus() -> dict[str, Any]:
     from triton.runtime import driver
 
     if not torch.npu.is_available():
-        raise RuntimeError("torch_npu sees no device")
+        return {"no_device": "torch_npu sees no device"}
     count = torch.npu.device_count()
     # A host's NPUs are all of one part, so any that answers will do.
     for index in range(count):
@@ -121,8 +163,20 @@ def npus() -> dict[str, Any]:
             if index == count - 1:
                 raise
     utils = driver.active.utils
-    chip = {"name": utils.get_arch(), "cube_cores": utils.get_device_properties(index)["num_aicore"]}
+    chip = {
+        "name": utils.get_arch(),
+        "cube_cores": utils.get_device_properties(index)["num_aicore"],
+        "memory_bytes": torch.npu.mem_get_info()[1],
+    }
     return {"chip": chip, "units": [{"name": chip["name"]}] * count}
+
+
+def cause(error: Exception) -> str:
+    """Triton-Ascend builds a C++ module when its driver starts. If that fails, g++ gives the cause."""
+    output = getattr(error, "stderr", None) or ""
+    lines = f"{error}\n{os.fsdecode(output)}".strip().splitlines() or [""]
+    telling = next((line for line in lines if "error:" in line), lines[0])
+    return f"{type(error).__name__}: {telling.strip()}"
 
 
 def compiler_and_chip(backend: str, wants_chip: bool) -> dict[str, Any]:
@@ -131,7 +185,7 @@ def compiler_and_chip(backend: str, wants_chip: bool) -> dict[str, Any]:
         try:
             found.update(gpus() if backend == "cuda" else npus())
         except Exception as error:
-            found["no_chip"] = f"{type(error).__name__}: {error}"
+            found["no_chip"] = cause(error)
     return found
 
 

@@ -13,10 +13,20 @@ import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from . import backports, options
 from .account import Account
 
 if TYPE_CHECKING:
     from .machine import Machine
+
+
+class NoTorch:
+    """Triton would import torch just to know its tensor class: seconds, in every compiler."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> None:
+        if name == "torch":
+            raise ModuleNotFoundError("compile workers do without torch", name=name)
 
 
 class Service:
@@ -26,15 +36,19 @@ class Service:
         self.communicating: set[str] = set()
         self.account = Account()
 
-    def start(self, role: str, backend: str, arch: str | int, l2_bytes: int, index: int = 0) -> None:
+    def start(
+        self, role: str, backend: str, arch: str | int, l2_bytes: int, rules: dict[str, Any], index: int = 0
+    ) -> None:
         """Imports wait until here, since each role needs others and some must see the environment first."""
+        options.rules = options.Rules(**rules)
+        if backend == "npu" and not options.rules.has_chip:
+            backports.install()
         if role == "compiler":
             if backend == "cuda":
-                # Triton would import torch just to know its tensor class: seconds, in every compiler.
-                sys.modules["torch"] = None  # type: ignore[assignment]
+                sys.meta_path.insert(0, NoTorch)
             from .compiling import Compiler
 
-            self.operations["compile"] = Compiler(backend, arch).compile
+            self.operations["compile"] = Compiler(backend, arch, options.rules).compile
             return
         # Slurm warns every process of a job at once, and the driver still needs this one for its checkpoint.
         signal.signal(signal.SIGTERM, lambda *_: None)
@@ -71,10 +85,13 @@ class Service:
             result = self.operations[operation](**arguments)
         except Exception as error:
             traceback.print_exc()
+            # Rust reads a compiler's diagnostics from this log.
+            print(tool_output(error), file=sys.stderr, flush=True)
             # A device that waits for a lost rank would never answer.
             is_cut_off = operation in self.communicating
             poisoned = is_cut_off or (self.machine is not None and not self.machine.is_healthy())
-            return json.dumps({"failed": {"reason": describe(error), "poisoned": poisoned}}).encode(), b""
+            failure = {"reason": describe(error), "place": place(error), "poisoned": poisoned}
+            return json.dumps({"failed": failure}).encode(), b""
         self.account.book(operation, arguments, began, operation in self.communicating)
         if isinstance(result, bytes):
             return b'{"done": null}', result
@@ -85,19 +102,35 @@ def public_methods(owner: object) -> dict[str, Callable[..., Any]]:
     return {name: getattr(owner, name) for name in vars(type(owner)) if name[0] != "_"}
 
 
+def tool_output(error: BaseException | None) -> str:
+    """What the program said whose failure led to `error`, if one did."""
+    while error is not None and not isinstance(error, subprocess.CalledProcessError):
+        error = error.__cause__ or error.__context__
+    return os.fsdecode(error.stderr or "") if error else ""
+
+
+def causes(error: BaseException) -> list[BaseException]:
+    """The innermost last."""
+    return [error, *(causes(error.__cause__) if error.__cause__ else [])]
+
+
 def describe(error: BaseException) -> str:
-    """The innermost cause, and the line of the kernel that Triton points at."""
-    line = ""
-    while True:
-        source, node = getattr(error, "src", None), getattr(error, "node", None)
-        if isinstance(source, str) and node is not None and hasattr(node, "lineno"):
-            line = f" in `{source.splitlines()[node.lineno - 1].strip()}`"
-        if error.__cause__ is None:
-            break
-        error = error.__cause__
-    if isinstance(error.__context__, subprocess.CalledProcessError) and error.__context__.stderr:
-        return str(os.fsdecode(error.__context__.stderr))
-    return f"{type(error).__name__}: {getattr(error, 'error_message', None) or error}{line}"
+    cause = causes(error)[-1]
+    return tool_output(cause) or f"{type(cause).__name__}: {getattr(cause, 'error_message', None) or cause}"
+
+
+def place(error: BaseException) -> dict[str, Any] | None:
+    """The line that Triton's front end had reached, in the innermost function that is not Triton's own."""
+    found = None
+    for cause in causes(error):
+        frames = [frame for frame, _ in traceback.walk_tb(cause.__traceback__)]
+        owners = [frame.f_locals.get("self") for frame in frames]
+        generator = next((owner for owner in reversed(owners) if type(owner).__name__ == "CodeGenerator"), None)
+        node = getattr(cause, "node", None)
+        if generator and node and hasattr(node, "lineno") and "/triton/language/" not in generator.file_name:
+            line = generator.begin_line + node.lineno
+            found = {"file": generator.file_name, "line": line, "column": node.col_offset}
+    return found
 
 
 def serve() -> None:

@@ -13,7 +13,7 @@ from .program import Program
 # Long enough for an idle device to raise its clocks.
 WARM_UP_SECONDS = 0.05
 # A kernel that synchronises with the host can never be got ahead of.
-MOST_FLUSHES = 64
+MAX_FLUSHES = 64
 # Under a sustained load, inputs are restored after this much running.
 BURST_US = 50_000
 # Python cannot launch a shorter kernel as fast as a GPU runs it, so a graph of this many does.
@@ -25,10 +25,11 @@ class Stopwatch:
     def __init__(self, machine: Any, l2_bytes: int) -> None:
         self.machine = machine
         self.scratch = machine.allocate(2 * l2_bytes)
+        machine.fill(self.scratch, 0)
         self.flushes = 1
         began = time.perf_counter()
         while time.perf_counter() - began < WARM_UP_SECONDS:
-            machine.fill(self.scratch, 0)
+            machine.flush(self.scratch)
             machine.synchronize()
 
     def samples_us(self, runs: Sequence[tuple[Callable[[], Any], Callable[[], Any]]]) -> list[float]:
@@ -46,11 +47,11 @@ class Stopwatch:
         while True:
             prepare()
             for _ in range(self.flushes):
-                self.machine.fill(self.scratch, 0)
+                self.machine.flush(self.scratch)
             start = self.machine.event()
             launch()
             end = self.machine.event()
-            if not start.query() or self.flushes >= MOST_FLUSHES:
+            if not start.query() or self.flushes >= MAX_FLUSHES:
                 return start, end
             self.flushes *= 2
 
@@ -65,7 +66,7 @@ class Stopwatch:
         while time.perf_counter() - began < seconds:
             prepare()
             # The flush gives the host a head start, as it does for a sample.
-            self.machine.fill(self.scratch, 0)
+            self.machine.flush(self.scratch)
             start = self.machine.event()
             for _ in range(steps):
                 step()

@@ -95,6 +95,9 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     }
 
     let mut bench = workbench(&args.device, context)?;
+    if only_models {
+        bench.skip_compiler();
+    }
     let plan = Plan::new(&bench, &system, &options, ranks)?;
     let (report, failure) = match only_models {
         true => (plan.dry_run()?, None),

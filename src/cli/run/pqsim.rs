@@ -104,6 +104,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     };
     if args.project {
         let mut bench = workbench(&args.device, context)?;
+        bench.skip_compiler();
         let projection = project(&bench, &circuit, &options)?;
         return emit_projection(&Heading::close("pqsim", &mut bench)?, &projection, context);
     }

@@ -159,6 +159,7 @@ impl Args {
         let potential =
             self.potential.as_deref().map_or_else(|| Ok(Potential::example()), Potential::read)?;
         let mut bench = workbench(&self.device, context)?;
+        bench.skip_compiler();
         let projection = project(&bench, &potential, pins)?;
         emit_projection(&Heading::close("smc", &mut bench)?, &projection, context)
     }

@@ -108,16 +108,18 @@ fn npu_smi(arguments: &[&str]) -> Result<String, String> {
     run().map_err(|error| format!("`npu-smi` does not run: {error}"))
 }
 
-/// `map` has rows of `NPU ID`, `Chip ID`, `Chip Logic ID` and more. `visible` lists logic IDs.
+/// `map` has a header, and rows that start with the `NPU ID`. `visible` lists logic IDs.
 fn card_of(map: &str, visible: Option<&str>, index: usize) -> Option<Card> {
     let logic_id: usize = match visible.filter(|list| !list.trim().is_empty()) {
         Some(list) => list.split(',').nth(index)?.trim().parse().ok()?,
         None => index,
     };
+    // Every heading before that one ends in `ID`. A 950 lacks it, and its `NPU ID` is the logic ID.
+    let header = map.lines().find(|line| line.contains("NPU ID"))?;
+    let column = header.split_once("Chip Logic ID").map_or(0, |(before, _)| before.matches("ID").count());
     map.lines().find_map(|row| {
-        let mut cells = row.split_whitespace();
-        let (card, chip_logic_id) = (cells.next()?.parse().ok()?, cells.nth(1)?.parse().ok());
-        (chip_logic_id == Some(logic_id)).then_some(Card(card))
+        let cell = |column| row.split_whitespace().nth(column);
+        (cell(column)?.parse() == Ok(logic_id)).then_some(Card(cell(0)?.parse().ok()?))
     })
 }
 
@@ -146,6 +148,14 @@ mod tests {
         assert_eq!(cards, [Some(Card(2)), Some(Card(2)), Some(Card(5)), None]);
         let cards = [0, 1, 2].map(|index| card_of(map, Some("1, 2"), index));
         assert_eq!(cards, [Some(Card(2)), Some(Card(5)), None]);
+    }
+
+    #[test]
+    fn a_950_has_no_logic_id_but_its_npu_id() {
+        let map = "\tNPU ID   Slot ID   Chip ID   Chip Phy-ID   Chip Name
+            \t0  0  0  0  Ascend950DT
+            \t1  1  0  1  Ascend950DT";
+        assert_eq!([0, 1, 2].map(|index| card_of(map, None, index)), [Some(Card(0)), Some(Card(1)), None]);
     }
 
     #[test]

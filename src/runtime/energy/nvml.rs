@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use nvml_wrapper::Nvml;
 
-use crate::runtime::target::Unit;
+use crate::runtime::toolchain::Unit;
 
 /// The total moves every 20 to 100 ms, by model.
 pub const UPDATE: Duration = Duration::from_millis(100);
