@@ -24,8 +24,14 @@ mod space;
 // A kernel's folder under `templates/`, or a user's: manifest, template and reference.
 mod kernel;
 
+// The Ascend compiler's plan, as typed operations with their source lines.
+mod plan;
+
 // What a configuration occupies and costs on a chip.
 mod model;
+
+// Runs a plan: its results, its hazards and its timeline.
+mod simulator;
 
 // Which configuration to try next, and who stays in a race. It knows no device.
 mod search;

@@ -40,7 +40,7 @@ impl Blame for WorkbenchError {
     }
 }
 
-/// A chip for the drivers to run on, or the interpreter in its place. One serves any number of runs.
+/// A chip for the drivers to run on, or the simulator in its place. One serves any number of runs.
 pub struct Workbench {
     target: Target,
     selector: Selector,
@@ -71,7 +71,9 @@ impl Workbench {
 
     pub(crate) fn of(target: Target, database: Option<&Path>) -> Result<Self, WorkbenchError> {
         let selector = Selector::open(database)?.for_compiler(&target.toolchain.compiler);
-        let compiler = target.compiles().then(|| Mutex::new(Compiler::with_limits(&target, Some(1), Compiler::USUAL_LIMIT)));
+        let compiler = target
+            .compiles()
+            .then(|| Mutex::new(Compiler::with_limits(&target, Some(1), Compiler::USUAL_LIMIT)));
         Ok(Self { target, selector, session: None, compiler })
     }
 
@@ -84,14 +86,17 @@ impl Workbench {
         self.target.device()
     }
 
-    /// Whether the chip is in this machine. If not, kernels run in the interpreter and times are modelled.
+    /// Whether the chip is in this machine. If not, kernels run in the simulator or the interpreter, and times are modelled.
     pub fn is_present(&self) -> bool {
         self.target.is_present()
     }
 
-    /// The chip's name, or `interpreter`.
+    /// The chip's name, `simulator` or `interpreter`; or both of those, where each has run some kernels.
     pub(crate) fn runs_on(&self) -> &str {
-        self.target.runs_on()
+        match self.session.as_ref().is_some_and(Session::has_fallen_back) {
+            true => "simulator and interpreter",
+            false => self.target.runs_on(),
+        }
     }
 
     /// The database's configuration for a problem, among those with the values in `pins`, as the user typed them.
@@ -153,12 +158,10 @@ pub(crate) fn first_accepted(
             return Ok(choice);
         }
         let instance = case.instance(&choice.config)?;
-        refused.push(match compiler.compile(std::slice::from_ref(&instance))?.remove(0) {
-            Ok(Compiled { fit: Fit::Overflow { memory, needed, available }, buffers, .. }) => Refusal {
-                instance,
-                verdict: Some((Fit::Overflow { memory, needed, available }, buffers)),
-                reason: format!("it needs {needed} bytes of {memory}, and there are {available}"),
-            },
+        refused.push(match compiler.compile_one(&instance) {
+            Ok(Compiled { fit: fit @ Fit::Overflow { .. }, buffers, .. }) => {
+                Refusal { instance, verdict: Some((fit, buffers)), reason: fit.to_string() }
+            }
             // One that loses its multi-buffering is slower, and still right.
             Ok(_) => return Ok(Arc::new(choice.accepted(&refused))),
             Err(fault) => Refusal { instance, verdict: None, reason: fault.reason()? },

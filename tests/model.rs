@@ -27,9 +27,10 @@ fn own_kernel(sandbox: &Sandbox, cost: Option<&[u8]>) {
 fn a_seeded_sample_gets_the_compilers_verdicts() {
     let target = Target::find("910B3", Setup { python: Some(&python()), consent: None }).unwrap();
     let mut compiler = Compiler::new(&target);
-    for (family, count) in sample::FAMILIES.iter().zip([4, 8, 4, 2, 2]) {
-        let drawn =
-            sample::draw(&Kernel::open(family.0).unwrap(), family, target.device(), count, 7).unwrap();
+    for (name, count) in
+        [("axpy", 4), ("gemm", 8), ("sgemm_cube", 4), ("statevector", 2), ("local_energy", 2)]
+    {
+        let drawn = sample::draw(&Kernel::open(name).unwrap(), target.device(), count, 7).unwrap();
         let (instances, fits): (Vec<_>, Vec<_>) = drawn.into_iter().unzip();
         for ((instance, fit), found) in instances.iter().zip(fits).zip(compiler.compile(&instances).unwrap())
         {
@@ -37,7 +38,7 @@ fn a_seeded_sample_gets_the_compilers_verdicts() {
                 sample::verdict(fit),
                 sample::verdict(found.unwrap().fit),
                 "{} {:?}",
-                family.0,
+                name,
                 instance.config()
             );
         }

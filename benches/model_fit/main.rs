@@ -1,5 +1,4 @@
-//! Checks the model's verdicts on what fits against the real compiler's, and its two sources of time against
-//! each other.
+//! Checks the model's verdicts on what fits against the real compiler's, over every built-in kernel and variant.
 //!
 //! `cargo bench --bench model_fit -- [--count 500] [--seed 1] [--kernel NAME] [--device PART] [--rows]`
 
@@ -9,7 +8,7 @@ use std::error::Error;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use ascend_tune::model_internals::{Compiler, CostModel, Fit, Setup, Target, estimate_from_plans};
+use ascend_tune::model_internals::{Compiler, CostModel, Fit, Setup, Target};
 use ascend_tune::{Dtype, Instance, Kernel};
 use clap::Parser;
 use sample::verdict;
@@ -53,13 +52,12 @@ struct Tally {
     /// Expected to fit, and refused.
     missed: u32,
     refused: u32,
-    /// Time from the plan over time from `cost.toml`.
-    ratios: Vec<f64>,
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (options, mut tally) = (Options::parse(), Tally::default());
-    let weight = |name: &str| WEIGHTS.iter().find(|(known, _)| *known == name).map_or(1.0, |(_, weight)| *weight);
+    let weight =
+        |name: &str| WEIGHTS.iter().find(|(known, _)| *known == name).map_or(1.0, |(_, weight)| *weight);
     let mut kernels = Kernel::builtin_names();
     kernels.retain(|name| options.kernel.is_empty() || options.kernel.iter().any(|wanted| wanted == name));
     let all_weights: f64 = kernels.iter().map(|name| weight(name)).sum();
@@ -69,9 +67,12 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         let (device, mut compiler) = (target.device(), Compiler::new(&target));
         for kernel_name in &kernels {
             let count = (options.count as f64 * share * weight(kernel_name) / all_weights).ceil() as usize;
-            let folders = options.templates.iter().flat_map(|root| std::fs::read_dir(root).into_iter().flatten());
-            let folder = folders.flatten().map(|family| family.path().join(kernel_name)).find(|path| path.is_dir());
-            let kernel = Kernel::open(folder.as_deref().and_then(|path| path.to_str()).unwrap_or(kernel_name))?;
+            let folders =
+                options.templates.iter().flat_map(|root| std::fs::read_dir(root).into_iter().flatten());
+            let folder =
+                folders.flatten().map(|family| family.path().join(kernel_name)).find(|path| path.is_dir());
+            let kernel =
+                Kernel::open(folder.as_deref().and_then(|path| path.to_str()).unwrap_or(kernel_name))?;
             if device.is_ascend() && kernel.dtypes() == [Dtype::Fp64] {
                 continue;
             }
@@ -101,9 +102,6 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
                 tally.fitting += u32::from(compiled.fit == Fit::Fits);
                 tally.missed += u32::from(fit == Fit::Fits && !agrees);
                 tally.pruned += u32::from(compiled.fit == Fit::Fits && !agrees);
-                let planned = estimate_from_plans(instance, &compiled.program, &compiled.plans);
-                let times = planned.zip(model.estimate(instance)).filter(|_| compiled.fit == Fit::Fits);
-                tally.ratios.extend(times.map(|(planned, described)| planned.time_us / described.time_us));
                 if options.rows || !agrees {
                     let expected = model.occupancy(instance).unwrap_or_default().buffers;
                     let (mark, found) = (if agrees { "right" } else { "WRONG" }, verdict(compiled.fit));
@@ -112,9 +110,6 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
                         verdict(fit),
                         compiled.buffers
                     );
-                }
-                if let Some((planned, described)) = times.filter(|_| options.rows) {
-                    println!("    described {described}\n    planned   {planned}");
                 }
             }
             let (agreed, judged) = (tally.agreed - before.0, tally.judged - before.1);
@@ -137,7 +132,7 @@ fn time_assessing(model: &CostModel, instances: &[Instance]) -> Duration {
 }
 
 impl Tally {
-    fn report(mut self) -> bool {
+    fn report(self) -> bool {
         let percent = |part: u32, whole: u32| 100.0 * f64::from(part) / f64::from(whole.max(1));
         let (agreed, pruned) = (percent(self.agreed, self.judged), percent(self.pruned, self.fitting));
         println!(
@@ -150,17 +145,6 @@ impl Tally {
             self.pruned, self.fitting
         );
         println!("expected to fit, and refused: {}", self.missed);
-        self.ratios.sort_by(f64::total_cmp);
-        let at = |share: f64| {
-            self.ratios.get((share * self.ratios.len() as f64) as usize).copied().unwrap_or(f64::NAN)
-        };
-        println!(
-            "time from the plan over time from cost.toml, for {}: median {:.2}, 10th to 90th percentile {:.2} to {:.2}",
-            self.ratios.len(),
-            at(0.5),
-            at(0.1),
-            at(0.9)
-        );
         agreed >= 98.0 && pruned < 1.0
     }
 }

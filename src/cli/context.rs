@@ -40,8 +40,9 @@ impl Context {
         let preferences = Preferences { no_chip: self.no_chip, flags_of: self.flags_of };
         let target =
             Target::find_with(device, Setup { python: self.python.as_deref(), consent }, preferences)?;
-        let absent = "not in this machine: kernels run in the interpreter, and times are modelled";
-        let place = if target.present { "in this machine" } else { absent };
+        let absent =
+            format!("not in this machine: kernels run in the {}, and times are modelled", target.runs_on());
+        let place = if target.present { "in this machine" } else { &absent };
         self.note(format!("{} ({}), {place}", target.device.name, target.toolchain.compiler));
         if let Some(caveat) = target.toolchain.caveat(&target.device).filter(|_| !target.present) {
             self.note(format!("note: {caveat}"));

@@ -1,24 +1,30 @@
 //! `explain`: one configuration through the real compiler.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::context::table;
 use super::problem::ProblemArgs;
 use super::{Context, Failure};
 use crate::db::{Checked, Database};
 use crate::device::Memory;
+use crate::exchange::trace;
 use crate::kernel::Kernel;
+use crate::simulator::{Finding, FindingKind, LineCost};
 use crate::space::describe;
-use crate::sweep::{Explanation, Options, Sweep};
+use crate::sweep::{Analysis, Explanation, Options, Sweep};
 use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     problem: ProblemArgs,
-    /// Also check it against FP64 and, on a chip, time it
+    /// Also run it and check its results: on the chip, where it is timed too, or else in the simulator
     #[arg(long)]
     run: bool,
+    /// Write the simulated timeline to this file, which Perfetto opens
+    #[arg(long, value_name = "FILE.json")]
+    trace: Option<PathBuf>,
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
@@ -28,6 +34,15 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     let case = request.kernel.on(&target.device, &request.problems[0])?;
     let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), Options::default());
     let explanation = sweep.explain(&case, &request.pins, args.run)?;
+    if let Some(path) = &args.trace {
+        if explanation.timeline.is_empty() {
+            return Err(Failure::failed(
+                "there is no timeline: only a configuration that fits an Ascend chip has one",
+            ));
+        }
+        let cannot = |error| Failure::failed(format!("cannot write {}: {error}", path.display()));
+        std::fs::write(path, trace::chrome_trace(&explanation.timeline).to_string()).map_err(cannot)?;
+    }
     context.emit(&explanation, || {
         let title = format!("{} on {}", request.kernel.describe(case.problem()), target.device.name);
         format!("{title}\n{}", table(&rows(&request.kernel, &explanation)))
@@ -44,14 +59,88 @@ fn rows(kernel: &Kernel, found: &Explanation) -> Vec<Vec<String>> {
         let unit = stage.unit.map(|unit| format!(", {}", lowercase(&unit))).unwrap_or_default();
         ("stage", format!("{}, grid {:?}{unit}", stage.function, stage.grid))
     }));
-    rows.extend(
-        (found.scalar_loops > 0).then(|| ("warning", format!("{} scalar loop(s)", found.scalar_loops))),
-    );
+    let has_unplaced_loops = found.scalar_loops > 0 && found.analysis.scalar_loops.is_empty();
+    rows.extend(has_unplaced_loops.then(|| ("warning", format!("{} scalar loop(s)", found.scalar_loops))));
     rows.extend(found.time_us.map(|us| ("time", format!("{} ({})", text::time(us), found.evidence))));
+    rows.extend(found.time_unknown.as_ref().map(|why| ("time", format!("unknown: {why}"))));
     rows.extend(found.model.as_ref().map(|estimate| ("model", estimate.to_string())));
+    rows.extend(analysis_rows(&found.analysis));
     rows.extend(found.checks.iter().map(|check| ("checked", checked(kernel, check))));
-    rows.extend(found.failure.clone().map(|failure| ("failed", failure)));
+    let is_news = |finding: &&Finding| {
+        !matches!(
+            finding.kind,
+            FindingKind::Overflow
+                | FindingKind::Fallback
+                | FindingKind::CompileError
+                | FindingKind::ScalarLoop
+        )
+    };
+    let findings: Vec<_> = found.findings.iter().filter(is_news).collect();
+    let earlier = found.failure.clone().filter(|_| !findings.iter().any(|finding| finding.is_error()));
+    rows.extend(
+        findings
+            .iter()
+            .map(|finding| (if finding.is_error() { "failed" } else { "warning" }, finding.to_string())),
+    );
+    rows.extend(earlier.map(|failure| ("failed", failure)));
+    rows.extend(found.notes.iter().map(|note| ("note", note.clone())));
     rows.into_iter().map(|(label, text)| vec![format!("  {label}"), text]).collect()
+}
+
+fn place(file: &Option<String>, line: Option<u32>) -> String {
+    file.as_ref().zip(line).map_or("an unknown line".to_owned(), |(file, line)| format!("{file}:{line}"))
+}
+
+fn analysis_rows(analysis: &Analysis) -> Vec<(&'static str, String)> {
+    const MAX_LINES: usize = 6;
+    let mut rows = Vec::new();
+    for peak in &analysis.peaks {
+        let room = if peak.headroom < 0 { "too many" } else { "to spare" };
+        let [bytes, capacity, spare] =
+            [peak.bytes, peak.capacity, peak.headroom.unsigned_abs()].map(text::bytes);
+        rows.push((
+            "peak",
+            format!("{}: {bytes} of {capacity} in {}, {spare} {room}", peak.memory, peak.stage),
+        ));
+        rows.extend(peak.lines.iter().take(MAX_LINES).map(|line| {
+            (
+                "",
+                format!(
+                    "  {:>9}  {}  {}",
+                    text::bytes(line.bytes),
+                    place(&line.file, line.line),
+                    line.buffers.join(", ")
+                ),
+            )
+        }));
+    }
+    let costs = [
+        ("scalar loop", &analysis.scalar_loops, Analysis::SCALAR_LOOP_CURE),
+        ("hand-over", &analysis.handovers, Analysis::HANDOVER_CURE),
+    ];
+    for (label, lines, cure) in costs.into_iter().filter(|(_, lines, _)| !lines.is_empty()) {
+        let row = |cost: &LineCost| {
+            (
+                label,
+                format!("{}: {:.0}% of the modelled time", place(&cost.file, cost.line), 100.0 * cost.share),
+            )
+        };
+        rows.extend(lines.iter().map(row));
+        rows.push(("", format!("  the usual cure: {cure}")));
+    }
+    rows.extend(analysis.waits.iter().take(MAX_LINES).map(|wait| {
+        (
+            "wait",
+            format!(
+                "{:.0}%: {} waits for {}, in {}",
+                100.0 * wait.share,
+                wait.waiter,
+                wait.waits_for,
+                wait.stage
+            ),
+        )
+    }));
+    rows
 }
 
 pub fn buffers(buffers: &BTreeMap<Memory, u64>) -> String {
@@ -63,10 +152,12 @@ pub fn buffers(buffers: &BTreeMap<Memory, u64>) -> String {
 }
 
 pub fn checked(kernel: &Kernel, check: &Checked) -> String {
-    format!(
-        "relative error {:.1e} at {} ({})",
-        check.relative_error,
-        kernel.describe_shape(&check.shape),
-        check.on
-    )
+    let against = check.against.as_ref().map(|what| format!(", against {what}")).unwrap_or_default();
+    let addresses = check
+        .addresses
+        .as_ref()
+        .map(|extent| format!("; addresses at the tuned shape: {extent}"))
+        .unwrap_or_default();
+    let (error, shape) = (check.relative_error, kernel.describe_shape(&check.shape));
+    format!("relative error {error:.1e} at {shape} ({}{against}){addresses}", check.on)
 }

@@ -179,7 +179,7 @@ fn with_progress<T>(
             bar.set_message(best.map_or("compiling".to_owned(), describe_best));
         }
         Progress::Racing { finalists } => bar.set_message(format!("racing {finalists} finalists")),
-        Progress::Checking => bar.set_message("checking against FP64"),
+        Progress::Checking => bar.set_message("checking the winner"),
     });
     bar.finish_and_clear();
     match result {
@@ -204,12 +204,15 @@ fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
     });
     let mut lines = vec![
         format!("{} on {}", kernel.describe(&record.key.problem), record.key.device),
-        format!(
-            "  time     {} ({}{})",
-            text::time(record.time_us),
-            record.evidence,
-            interval.unwrap_or_default()
-        ),
+        match &record.time_unknown {
+            Some(why) => format!("  time     unknown: {why}"),
+            None => format!(
+                "  time     {} ({}{})",
+                text::time(record.time_us),
+                record.evidence,
+                interval.unwrap_or_default()
+            ),
+        },
         format!("  config   {}", describe(&record.config)),
         format!("  grid     {:?}", record.grid),
         format!("  buffers  {}", super::explain::buffers(&record.buffers)),
@@ -217,6 +220,9 @@ fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
     lines.splice(1..1, record.energy.iter().map(|drawn| format!("  energy   {}", consumption(drawn))));
     lines.extend(
         record.checks.iter().map(|check| format!("  checked  {}", super::explain::checked(kernel, check))),
+    );
+    lines.extend(
+        record.checks.is_empty().then(|| "  checked  no: the winner is stored as unchecked".to_owned()),
     );
     let ending = match summary.ending {
         Ending::Converged => "more are unlikely to pay",

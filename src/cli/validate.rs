@@ -47,14 +47,27 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
 
 fn comparison(validation: &Validation) -> String {
     let section = |comparison: &Comparison| {
-        let heading = ["  modelled", "corrected", "measured", "configuration"].map(String::from).to_vec();
+        let heading =
+            ["  modelled", "corrected", "simulated", "measured", "configuration"].map(String::from).to_vec();
         let rows = validation.predictions.iter().filter(|p| p.problem == comparison.problem).map(|p| {
             let modelled = format!("  {}", text::time(p.modelled_us));
-            vec![modelled, text::time(p.corrected_us), text::time(p.measured_us), describe(&p.config)]
+            let simulated = p.simulated_us.map_or("-".to_owned(), text::time);
+            vec![
+                modelled,
+                text::time(p.corrected_us),
+                simulated,
+                text::time(p.measured_us),
+                describe(&p.config),
+            ]
         });
         let rows = table(&std::iter::once(heading).chain(rows).collect::<Vec<_>>());
-        let Comparison { problem, modelled, corrected } = comparison;
-        format!("{problem}\n{}\n  modelled:  {modelled}\n  corrected: {corrected}\n\n", rows.trim_end())
+        let Comparison { problem, modelled, corrected, simulated } = comparison;
+        let simulated =
+            simulated.as_ref().map(|agreement| format!("  simulated: {agreement}\n")).unwrap_or_default();
+        format!(
+            "{problem}\n{}\n  modelled:  {modelled}\n  corrected: {corrected}\n{simulated}\n",
+            rows.trim_end()
+        )
     };
     let sections: String = validation.comparisons.iter().map(section).collect();
     sections

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Checked, Load, Objective};
 use crate::device::Memory;
 use crate::search::summarise;
+use crate::simulator::Activity;
 use crate::space::Config;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,12 @@ pub struct Trial {
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_unknown: Option<String>,
+    /// A modelled time that the simulator gave, and not a `cost.toml`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_simulated: bool,
+    /// Of a winner: the start of its simulated timeline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Activity>,
 }
 
 impl Trial {
@@ -41,6 +48,8 @@ impl Trial {
             loads: Vec::new(),
             warnings: Vec::new(),
             time_unknown: None,
+            is_simulated: false,
+            timeline: Vec::new(),
         }
     }
 

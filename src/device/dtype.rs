@@ -47,6 +47,10 @@ impl Dtype {
         TYPES[self as usize].2
     }
 
+    pub(crate) fn is_float(self) -> bool {
+        self <= Self::Fp64
+    }
+
     /// Bytes in one element.
     pub fn size(self) -> u64 {
         TYPES[self as usize].3

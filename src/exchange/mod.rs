@@ -9,6 +9,7 @@ mod profile;
 mod recording;
 mod shapes;
 mod sheet;
+pub mod trace;
 
 pub use diff::Diff;
 pub use formats::{File, Format};

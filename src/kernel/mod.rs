@@ -82,6 +82,11 @@ impl Kernel {
         &self.0.spec.dtypes
     }
 
+    /// Whether a parameter is a compile option.
+    pub(crate) fn is_option(&self, name: &str) -> bool {
+        self.spec().params.iter().any(|param| param.option && param.name == name)
+    }
+
     /// A file of the folder, such as `cost.toml`.
     pub(crate) fn file(&self, name: &str) -> Option<&str> {
         self.0.folder.file(name)

@@ -82,29 +82,6 @@ pub fn row_major(shape: &[u64]) -> Sizes {
     (0..shape.len()).map(after).collect()
 }
 
-impl Program {
-    /// The arguments that the compiled stage still takes: Triton builds in constants, `None` and the integer 1.
-    pub(crate) fn launch_arguments<'a>(&self, stage: &'a Stage) -> Vec<&'a Argument> {
-        let before = self.source.split(&format!("def {}(", stage.function)).next().unwrap_or_default();
-        let decorator = before.rsplit('@').next().unwrap_or_default();
-        let is_spared = |name: &str| ['"', '\''].iter().any(|q| decorator.contains(&format!("{q}{name}{q}")));
-        let passed = |parameter: signature::Parameter| {
-            let argument = stage.arguments.get(&parameter.name).filter(|_| !parameter.is_constant)?;
-            let value = match argument {
-                Argument::Value(value) => Some(value.as_ref()?),
-                Argument::Scalar(name) => self.scalars.get(name),
-                _ => None,
-            };
-            (value != Some(&Value::Int(1)) || is_spared(&parameter.name)).then_some(argument)
-        };
-        signature::parameters(&self.source, &stage.function)
-            .into_iter()
-            .flatten()
-            .filter_map(passed)
-            .collect()
-    }
-}
-
 impl Instance {
     /// A standalone Python file: the kernel, and a `run` function that launches it as configured.
     pub fn render(&self) -> Result<String, KernelError> {

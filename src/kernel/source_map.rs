@@ -25,6 +25,7 @@ impl fmt::Display for SourceLine {
 }
 
 /// A line of a template that prints something: the text between its tags.
+#[derive(Debug)]
 struct Pattern {
     file: String,
     line: u32,
@@ -32,20 +33,23 @@ struct Pattern {
 }
 
 /// minijinja does not say where its output came from, so lines are matched by their text.
+#[derive(Debug)]
 pub struct SourceMap {
     rendered: Vec<String>,
     patterns: Vec<Pattern>,
 }
 
-impl Kernel {
-    /// For `rendered`, the source of one of this kernel's programs.
-    pub(crate) fn source_map(&self, rendered: &str) -> SourceMap {
-        let folder = &self.0.folder;
-        SourceMap::new(folder.templates().map(|(name, text)| (folder.path_of(name), text.as_str())), rendered)
-    }
-}
-
 impl SourceMap {
+    /// For `rendered`, the source of one of `kernel`'s programs, or of a program that has no folder.
+    pub fn of(kernel: Option<&Kernel>, rendered: &str) -> Self {
+        let named = |kernel: &'_ Kernel| -> Vec<(String, String)> {
+            let folder = &kernel.0.folder;
+            folder.templates().map(|(name, text)| (folder.path_of(name), text.clone())).collect()
+        };
+        let templates = kernel.map(named).unwrap_or_default();
+        Self::new(templates.iter().map(|(file, text)| (file.clone(), text.as_str())), rendered)
+    }
+
     fn new<'a>(templates: impl Iterator<Item = (String, &'a str)>, rendered: &str) -> Self {
         let mut patterns = Vec::new();
         for (file, text) in templates {

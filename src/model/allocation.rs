@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::diagnostic::Place;
-use super::plan::memory_named;
 use crate::device::Memory;
+use crate::plan::memory_named;
 
 /// One buffer, where the compiler tried to put it. Buffers with the same offset share their memory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -1,8 +1,9 @@
 //! The time of one launch on an Ascend chip: each pipe's cycles on the busiest core, overlapped as the buffers
 //! allow, and bounded by what L2, HBM and the dispatcher can feed to all cores.
 
+use super::cycles::{Product, direct_handover, vector};
 use super::estimate::{Estimate, Pipe, overlapped};
-
+use super::grid::GridLoad;
 use super::reuse;
 use super::work::{Action, Per, Transfer, Unit, Work, round_up};
 use crate::device::{Device, Family, Memory};
@@ -44,8 +45,8 @@ pub const CALIBRATED: Constants = Constants {
 /// From the single-core curves of Ascend/mskpp: the fixed cost of a copy, and the widths of the paths on a core.
 const COPY_CYCLES: f64 = 190.0;
 const L0A_BYTES_PER_CYCLE: f64 = 256.0;
-const VECTOR_BYTES_PER_CYCLE: f64 = 256.0;
-const L0C_TO_UB_BYTES_PER_CYCLE: f64 = 114.0;
+pub(super) const VECTOR_BYTES_PER_CYCLE: f64 = 256.0;
+pub(super) const L0C_TO_UB_BYTES_PER_CYCLE: f64 = 114.0;
 const LINE_BYTES: f64 = 512.0;
 
 /// Bytes a cycle that differ between generations, from the same curves. Loads and stores are between L2 and a cube
@@ -64,9 +65,9 @@ pub const LAUNCH_US: f64 = 1.2;
 
 /// Assumed, for want of measurements: starting a vector instruction and draining it, one element of a scalar
 /// loop, and a signal between cores.
-const VECTOR_ISSUE_CYCLES: f64 = 30.0;
-const SCALAR_CYCLES: f64 = 20.0;
-const SIGNAL_CYCLES: f64 = 300.0;
+pub(super) const VECTOR_ISSUE_CYCLES: f64 = 30.0;
+pub(super) const SCALAR_CYCLES: f64 = 20.0;
+pub(super) const SIGNAL_CYCLES: f64 = 300.0;
 
 /// The requests that a row of `bytes` takes, when it is cut into naturally aligned pieces of up to a line: each
 /// halving of its alignment adds half a piece at either end.
@@ -75,7 +76,7 @@ fn requests(bytes: f64, alignment: f64) -> f64 {
 }
 
 /// The busiest core of a launch.
-struct Core<'a> {
+pub(super) struct Core<'a> {
     work: &'a Work,
     device: &'a Device,
     constants: &'a Constants,
@@ -100,7 +101,13 @@ fn side(unit: Unit) -> usize {
     if unit == Unit::Cube { CUBE } else { VECTOR }
 }
 
-impl Core<'_> {
+impl<'a> Core<'a> {
+    /// For the cycles of single operations.
+    pub(super) fn alone(work: &'a Work, device: &'a Device, waiting: f64) -> Self {
+        let rates = if device.family == Family::Ascend950 { &RATES_950 } else { &RATES_910 };
+        Self { work, device, constants: &CALIBRATED, turns: 1.0, rates, waiting, vector_lanes: 1.0 }
+    }
+
     /// `request_cycles` are a cube core's; its two vector cores share one engine's worth.
     fn copy(&self, copy: &Transfer, request_cycles: f64, cycles_per_byte: f64) -> f64 {
         let (rows, row) = (copy.rows.over(self.turns), copy.width.over(self.turns) * copy.itemsize);
@@ -115,7 +122,11 @@ impl Core<'_> {
         COPY_CYCLES + overlapped(requests * request_cycles * slowness, rows * row * cycles_per_byte) / cores
     }
 
-    fn load(&self, load: &Transfer) -> f64 {
+    pub(super) fn store(&self, copy: &Transfer) -> f64 {
+        self.copy(copy, self.constants.write_request_cycles, 1.0 / self.rates.store[side(copy.unit)])
+    }
+
+    pub(super) fn load(&self, load: &Transfer) -> f64 {
         // A masked tile's whole buffer is cleared first.
         let clearing =
             load.rows.by(load.width).ragged * (COPY_CYCLES + load.block_bytes() / VECTOR_BYTES_PER_CYCLE);
@@ -127,7 +138,7 @@ impl Core<'_> {
         load.repeats * (self.copy(load, self.constants.request_cycles, cycles_per_byte) + clearing)
     }
 
-    fn dot(&self, [m, n, k]: [f64; 3], itemsize: f64) -> f64 {
+    pub(super) fn dot(&self, [m, n, k]: [f64; 3], itemsize: f64) -> Product {
         let (m, n, k) = (round_up(m, 16.0), round_up(n, 16.0), round_up(k, 32.0 / itemsize));
         let cube = m * n * k * itemsize * itemsize / (2.0 * self.device.fp16_flops_per_cycle());
 
@@ -136,8 +147,9 @@ impl Core<'_> {
         let deepest = self.device.capacity(Memory::L0a) as f64 / 2.0 / (m.max(n) * itemsize);
         let depth = self.work.l0_depth.unwrap_or(((deepest / 16.0).floor() * 16.0).max(16.0));
         let steps = (k / depth).ceil();
-        (cube.max(feeding) + steps * self.constants.cube_step_cycles)
-            .max(steps * self.constants.least_step_cycles)
+        let total = (cube.max(feeding) + steps * self.constants.cube_step_cycles)
+            .max(steps * self.constants.least_step_cycles);
+        Product { total, feeding, steps }
     }
 
     fn is_950(&self) -> bool {
@@ -149,15 +161,9 @@ impl Core<'_> {
 
         match action {
             Action::Load(load) => cycles[side(load.unit)][IN] = self.load(load),
-            Action::Store(copy) => {
-                cycles[side(copy.unit)][OUT] = self.copy(
-                    copy,
-                    self.constants.write_request_cycles,
-                    1.0 / self.rates.store[side(copy.unit)],
-                )
-            }
+            Action::Store(copy) => cycles[side(copy.unit)][OUT] = self.store(copy),
             Action::Handover { bytes } if self.is_950() => {
-                cycles[CUBE][OUT] = SIGNAL_CYCLES + bytes / L0C_TO_UB_BYTES_PER_CYCLE;
+                cycles[CUBE][OUT] = SIGNAL_CYCLES + direct_handover(*bytes)
             }
             Action::Handover { bytes } => {
                 cycles[CUBE][OUT] = COPY_CYCLES + SIGNAL_CYCLES + bytes / self.rates.store[CUBE];
@@ -168,11 +174,10 @@ impl Core<'_> {
                 let sizes = [m, n, k].map(|size| {
                     if self.is_950() && size.ragged > 0.0 { size.block } else { size.over(self.turns) }
                 });
-                cycles[CUBE][COMPUTE] = self.dot(sizes, *itemsize);
+                cycles[CUBE][COMPUTE] = self.dot(sizes, *itemsize).total;
             }
             Action::Vector { elements, itemsize } => {
-                let repeats = (elements * itemsize / VECTOR_BYTES_PER_CYCLE / self.vector_lanes).ceil();
-                cycles[VECTOR][COMPUTE] = VECTOR_ISSUE_CYCLES + repeats;
+                cycles[VECTOR][COMPUTE] = vector(elements * itemsize / self.vector_lanes);
             }
             Action::Scalar => cycles[VECTOR][COMPUTE] = SCALAR_CYCLES / self.vector_lanes,
         }
@@ -189,7 +194,6 @@ impl Core<'_> {
                 Per::Step => tiles * self.work.steps,
                 Per::Tile => tiles,
                 Per::Program => 1.0,
-                Per::Times(times) => times,
             };
             for (side, cycles) in self.cycles(&op.action).into_iter().enumerate() {
                 if cycles == [0.0; 3] {
@@ -225,36 +229,16 @@ impl Core<'_> {
 }
 
 pub fn time(work: &Work, device: &Device, constants: &Constants) -> Estimate {
-    let (has_dots, mhz) = (work.has_dots(), f64::from(device.clock_mhz));
-    let cores = f64::from(if has_dots { device.cube_cores } else { device.vector_cores });
-    let (waves, together) = ((work.programs / cores).ceil(), work.programs.min(cores));
-    let traffic = reuse::traffic(work, together, device.l2_bytes as f64);
-    let waiting = (traffic.fetched * traffic.sharers.min(constants.waiting_cores) / traffic.loaded).min(1.0);
+    let load = GridLoad { device, programs: work.programs, has_dots: work.has_dots() };
+    let traffic = reuse::traffic(work, load.together(), device.l2_bytes as f64);
+    let is_halved = load.has_dots && work.halves_tiles && device.family != Family::Ascend950;
     let core = Core {
-        work,
-        device,
         constants,
-        turns: waves * work.tiles_per_program(),
-        rates: if device.family == Family::Ascend950 { &RATES_950 } else { &RATES_910 },
-        waiting,
-        vector_lanes: if has_dots && work.halves_tiles && device.family != Family::Ascend950 {
-            2.0
-        } else {
-            1.0
-        },
+        turns: load.waves() * work.tiles_per_program(),
+        vector_lanes: if is_halved { 2.0 } else { 1.0 },
+        ..Core::alone(work, device, load.waiting_with(&traffic, constants))
     };
-    let (cycles, mut estimate) = core.program();
-    Pipe::ALL.into_iter().for_each(|pipe| estimate[pipe] *= waves / mhz);
-
-    let hbm_rate = f64::from(device.memory_gb_per_s) * 1e3 * constants.hbm_efficiency;
-    let l2_rate = f64::from(device.cube_cores) * mhz * constants.stream_bytes_per_cycle;
-    estimate[Pipe::Hbm] = (traffic.fetched + traffic.written_back) / hbm_rate;
-    let streaming = if has_dots { traffic.distinct / l2_rate } else { 0.0 };
-    estimate[Pipe::CopyIn] = estimate[Pipe::CopyIn].max(streaming);
-    estimate[Pipe::Launch] = LAUNCH_US + work.programs * constants.dispatch_us;
-    let running = overlapped(waves * cycles / mhz, estimate[Pipe::Hbm].max(streaming));
-    // Later programs are dispatched while earlier ones run.
-    let later = (work.programs - together) * constants.dispatch_us;
-    estimate.time_us = estimate[Pipe::Launch] - later + overlapped(running, later);
-    estimate
+    let (cycles, mut busy) = core.program();
+    Pipe::ALL.into_iter().for_each(|pipe| busy[pipe] *= load.waves());
+    load.time_with(load.waves() * cycles, busy, &traffic, constants)
 }

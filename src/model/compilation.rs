@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Fit;
 use super::diagnostic::{Diagnostic, diagnose};
-use super::plan::{self, Plan};
 use crate::device::{Device, Memory};
+use crate::plan::{self, Plan};
 
 #[derive(Clone, Debug)]
 pub struct Compilation {
@@ -40,54 +40,29 @@ fn overflow(line: &str) -> Option<(Memory, u64, Option<u64>)> {
     Some((memory, bytes.next()?, bytes.next()))
 }
 
-/// MLIR's text as it is printed with no locations.
-pub fn without_locations(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for mut line in text.lines().filter(|line| !line.starts_with("#loc")) {
-        while let Some((before, after)) = line.split_once(" loc(") {
-            plain.push_str(before);
-            let (mut depth, mut is_quoted) = (1, false);
-            let is_end = |c: char| {
-                is_quoted ^= c == '"';
-                depth += i32::from(!is_quoted && c == '(') - i32::from(!is_quoted && c == ')');
-                depth == 0
-            };
-            line = after.split_once(is_end).map_or("", |(_, rest)| rest);
-        }
-        plain.extend([line, "\n"]);
-    }
-    plain
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::Unit;
     use super::*;
+    use crate::plan::Unit;
 
     fn read(device: &str, log: &str, plan: Option<&str>) -> Result<Compilation, String> {
         read_compilation(&Device::named(device).unwrap(), log, plan).map_err(|diagnostic| diagnostic.message)
     }
 
     #[test]
-    fn locations_are_cut_out_whatever_their_file_is_called() {
-        let located = "#loc = loc(\"a\":1:0)\nf(%a: i32 loc(\"a (1).py\":3:0), %b: i32 loc(callsite(#loc at #loc))) loc(#loc)";
-        assert_eq!(without_locations(located), "f(%a: i32, %b: i32)\n");
-    }
-
-    #[test]
     fn a_plan_fits_although_the_last_stage_is_missing() {
         let log = include_str!("samples/fits.log");
-        let gemm = read("910b", log, Some(include_str!("samples/gemm-910b.mlir"))).unwrap();
+        let gemm = read("910b", log, Some(include_str!("../simulator/samples/gemm-910b.mlir"))).unwrap();
         assert_eq!((gemm.fit, gemm.plan.unwrap().unit()), (Fit::Fits, Unit::Cube));
         assert_eq!(gemm.buffers, BTreeMap::from([(Memory::L1, 98_304), (Memory::L0c, 131_072)]));
-        let add = read("950", log, Some(include_str!("samples/add-950.mlir"))).unwrap();
+        let add = read("950", log, Some(include_str!("../simulator/samples/add-950.mlir"))).unwrap();
         assert_eq!((add.buffers[&Memory::Ub], add.plan.unwrap().unit()), (98_304, Unit::Vector));
     }
 
     #[test]
     fn multi_buffering_turned_off_is_a_fallback_but_code_motion_is_not() {
         let (log, plan) =
-            (include_str!("samples/fallback.log"), Some(include_str!("samples/gemm-910b.mlir")));
+            (include_str!("samples/fallback.log"), Some(include_str!("../simulator/samples/gemm-910b.mlir")));
         assert_eq!(read("910b", log, plan).unwrap().fit, Fit::Fallback);
         let first_retry: Vec<_> = log.lines().take(4).collect();
         assert_eq!(read("910b", &first_retry.join("\n"), plan).unwrap().fit, Fit::Fits);

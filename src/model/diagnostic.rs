@@ -24,14 +24,13 @@ pub struct Place {
     pub column: u32,
 }
 
-impl Place {
-    /// Whether the file is a rendered template, which lasts only as long as its worker.
-    pub fn is_rendered(&self) -> bool {
-        let name =
-            self.file.rsplit('/').next().and_then(|name| name.strip_prefix("kernel_")?.strip_suffix(".py"));
-        name.is_some_and(|hash| hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    }
+/// Whether `file` is a rendered template, which lasts only as long as its worker.
+pub fn is_rendered(file: &str) -> bool {
+    let name = file.rsplit('/').next().and_then(|name| name.strip_prefix("kernel_")?.strip_suffix(".py"));
+    name.is_some_and(|hash| hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
 
+impl Place {
     /// The first place in Python source that `text` names. In a chain of calls that is the innermost one,
     /// and those inside Triton's own library are passed over.
     pub fn in_text(text: &str) -> Option<Self> {

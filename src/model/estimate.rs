@@ -53,7 +53,7 @@ impl Estimate {
     }
 
     /// Adds a stage that runs after these.
-    pub(super) fn append(&mut self, next: &Self) {
+    pub fn append(&mut self, next: &Self) {
         self.time_us += next.time_us;
         Pipe::ALL.into_iter().for_each(|pipe| self[pipe] += next[pipe]);
     }

@@ -1,18 +1,19 @@
-//! What a configuration occupies and costs on a chip, and the compiler's plan as plain data.
+//! What a configuration occupies and costs on a chip, before anything is compiled; and the chip's rates.
 //!
-//! A kernel's `cost.toml` or its plans give each stage's [`work::Work`]; `ascend` and `gpu` put a time on it.
+//! A kernel's `cost.toml` gives each stage's [`work::Work`]; `ascend` and `gpu` put a time on it.
 
 mod agreement;
 mod allocation;
 mod ascend;
 mod compilation;
 mod correction;
+pub mod cycles;
 mod description;
 mod diagnostic;
 mod estimate;
 mod gpu;
+mod grid;
 mod occupancy;
-mod plan;
 mod reuse;
 #[cfg(test)]
 mod tests;
@@ -23,19 +24,19 @@ use std::sync::Arc;
 
 pub use agreement::Agreement;
 pub use allocation::{Allocation, read_allocations};
-pub use compilation::{read_compilation, without_locations};
+pub use compilation::read_compilation;
 pub use correction::{Correction, roofline};
-pub use diagnostic::{Diagnostic, Place, diagnose};
+pub use diagnostic::{Diagnostic, Place, diagnose, is_rendered};
 pub use estimate::{Estimate, Pipe};
+pub use grid::GridLoad;
 pub use occupancy::{Fit, Occupancy};
-pub use plan::{Plan, estimate_from_plans, scalar_loops};
-pub use work::Unit;
+pub use reuse::Traffic;
 
 /// For the benches.
 pub mod internals {
     pub use super::ascend::{CALIBRATED, Constants, LAUNCH_US, time};
     pub use super::work::{Action, Extent, Op, Order, Per, Sharing, Transfer, Unit, Work};
-    pub use super::{Agreement, Correction, CostModel, Fit, estimate_from_plans};
+    pub use super::{Agreement, Correction, CostModel, Fit};
 }
 
 use crate::blame::Blame;
@@ -72,7 +73,7 @@ impl CostModel {
         self.scale.correct(&expected, fit, buffers, instance.case().device())
     }
 
-    /// Whether the kernel has a `cost.toml`. One that has none is ranked by [`estimate_from_plans`].
+    /// Whether the kernel has a `cost.toml`. One that has none is ranked by the simulator.
     pub fn is_described(&self) -> bool {
         self.description.is_some()
     }
@@ -80,7 +81,8 @@ impl CostModel {
     /// Why a described kernel has no estimate for `instance`, if it has none.
     pub fn check(&self, instance: &Instance) -> Result<(), ModelError> {
         let kernel = instance.case().kernel().name().to_owned();
-        let outcome = self.description.as_ref().map_or(Ok(()), |description| description.stages(instance, |_| ()));
+        let outcome =
+            self.description.as_ref().map_or(Ok(()), |description| description.stages(instance, |_| ()));
         outcome.map_err(|problem| ModelError { kernel, problem })
     }
 
@@ -96,6 +98,18 @@ impl CostModel {
         let (device, mut total) = (instance.case().device(), Estimate::default());
         self.description.as_ref()?.stages(instance, |work| total.append(&stage_time(work, device))).ok()?;
         Some(total).filter(|total| total.time_us.is_finite())
+    }
+
+    /// What each stage asks of L2 and HBM on an Ascend chip. None are given without a `cost.toml`.
+    pub(crate) fn traffic(&self, instance: &Instance) -> Vec<Traffic> {
+        let (device, mut stages) = (instance.case().device(), Vec::new());
+        let visit = |work: &Work| {
+            let load = GridLoad { device, programs: work.programs, has_dots: work.has_dots() };
+            stages.push(reuse::traffic(work, load.together(), device.l2_bytes as f64));
+        };
+        let is_described =
+            self.description.as_ref().is_some_and(|described| described.stages(instance, visit).is_ok());
+        if is_described { stages } else { Vec::new() }
     }
 
     /// The occupancy and the modelled time, for little more than the cost of one.

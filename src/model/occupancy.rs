@@ -19,6 +19,18 @@ pub enum Fit {
     },
 }
 
+impl std::fmt::Display for Fit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fits => f.write_str("it fits"),
+            Self::Fallback => f.write_str("it fits only because the compiler turned multi-buffering off"),
+            Self::Overflow { memory, needed, available } => {
+                write!(f, "it needs {needed} bytes of {memory}, and there are {available}")
+            }
+        }
+    }
+}
+
 impl Fit {
     /// The need as a multiple of the room. A fallback misses by an unknown, small amount.
     pub fn excess(self) -> f64 {
@@ -64,7 +76,8 @@ impl MemoryScale {
             Fit::Fallback => (buffers.iter().max_by(|a, b| share(a).total_cmp(&share(b))))
                 .map(|(memory, _)| (*memory, Self::FALLBACK_EXCESS * device.capacity(*memory) as f64)),
         };
-        let factor = needed.and_then(|(memory, bytes)| Some((memory, bytes / *expected.buffers.get(&memory)? as f64)));
+        let factor =
+            needed.and_then(|(memory, bytes)| Some((memory, bytes / *expected.buffers.get(&memory)? as f64)));
         self.0.extend(factor);
         factor.is_some()
     }

@@ -1,22 +1,11 @@
 //! One launch as the model sees it: programs that take tiles in turn, each tile a loop of steps.
 
-use serde::Serialize;
-
 use crate::device::{Device, Family};
+pub use crate::plan::Unit;
 use crate::space::Config;
 
 pub fn round_up(size: f64, unit: f64) -> f64 {
     (size / unit).ceil() * unit
-}
-
-/// The cores that something runs on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Unit {
-    Cube,
-    Vector,
-    /// A cube core and its two vector cores.
-    Mix,
 }
 
 /// How often an operation runs.
@@ -25,8 +14,6 @@ pub enum Per {
     Step,
     Tile,
     Program,
-    /// So often in each program, as a plan's loops say.
-    Times(f64),
 }
 
 /// The tiles that read the same data.
@@ -97,6 +84,20 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    /// Rows that lie back to back, and that no other tile reads.
+    pub(super) fn plain(rows: Extent, width: Extent, itemsize: f64, unit: Unit) -> Self {
+        Self {
+            rows,
+            width,
+            itemsize,
+            stride: width.block,
+            unit,
+            sharing: Sharing::None,
+            repeats: 1.0,
+            tma: false,
+        }
+    }
+
     pub fn mean_bytes(&self) -> f64 {
         self.rows.mean * self.width.mean * self.itemsize
     }
@@ -253,7 +254,6 @@ impl Work {
                 Per::Step => self.tiles * self.steps,
                 Per::Tile => self.tiles,
                 Per::Program => self.programs,
-                Per::Times(times) => self.programs * times,
             }
     }
 
@@ -264,7 +264,6 @@ impl Work {
             Per::Step => self.steps > 1.0 || has_tile_loop,
             Per::Tile => has_tile_loop,
             Per::Program => false,
-            Per::Times(times) => times > 1.0,
         }
     }
 }

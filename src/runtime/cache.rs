@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use include_dir::{Dir, File, include_dir};
 use sha2::{Digest, Sha256};
@@ -30,9 +31,14 @@ pub fn probe_script() -> &'static str {
     WORKER_PACKAGE.get_file("probe.py").and_then(File::contents_utf8).unwrap_or_default()
 }
 
+pub fn worker_digest() -> &'static str {
+    static DIGEST: LazyLock<String> = LazyLock::new(|| digest(WORKER_PACKAGE.files().map(File::contents)));
+    &DIGEST
+}
+
 /// Unpacks the workers' Python, once for each version of it, and gives the folder to import it from.
 pub fn worker_package() -> Result<PathBuf, RuntimeError> {
-    let folder = root().join(format!("worker-{}", digest(WORKER_PACKAGE.files().map(File::contents))));
+    let folder = root().join(format!("worker-{}", worker_digest()));
     let unpack = || {
         fs::create_dir_all(root())?;
         let staging = tempfile::tempdir_in(root())?;

@@ -1,7 +1,7 @@
 //! The reason shown for a failure in a worker: the compiler's diagnostic, and the line of the kernel.
 
 use crate::kernel::SourceMap;
-use crate::model::{Diagnostic, Place, diagnose};
+use crate::model::{Diagnostic, Place, diagnose, is_rendered};
 
 /// Characters. Compilers can print whole modules, and the cause is in the first lines.
 const MAX_MESSAGE_LENGTH: usize = 600;
@@ -15,7 +15,7 @@ pub fn with_source(mut diagnostic: Diagnostic) -> String {
         let text = std::fs::read_to_string(&place.file).unwrap_or_default();
         let line = text.lines().nth((place.line as usize).saturating_sub(1));
         diagnostic.code = line.map(|line| line.trim().to_owned());
-        if place.is_rendered() {
+        if is_rendered(&place.file) {
             place.file = RENDERED.to_owned();
         }
     }

@@ -113,7 +113,11 @@ impl Managed {
         let mut pip = Command::new(self.folder.join("bin/python"));
         pip.args(["-m", "pip", "install", "--disable-pip-version-check", "--only-binary=:all:"])
             .args(source.pip_arguments());
-        run(&mut pip, "pip", "check the network and pip's index settings, then run this again. With no network, use `ascend-tune doctor --install --wheels DIR`")?;
+        run(
+            &mut pip,
+            "pip",
+            "check the network and pip's index settings, then run this again. With no network, use `ascend-tune doctor --install --wheels DIR`",
+        )?;
         fs::write(self.marker(), listed).map_err(cache::unwritable(&self.folder))?;
         Python::at(&self.folder)
     }
@@ -157,6 +161,9 @@ mod tests {
     fn a_named_package_replaces_its_pin_and_local_wheels_need_no_index() {
         let packages = vec!["Triton_Ascend==3.2.2".to_owned()];
         let arguments = Source { index_url: None, wheels: Some("w".into()), packages }.pip_arguments();
-        assert_eq!(arguments[..6], ["--find-links", "w", "--no-index", "--", "Triton_Ascend==3.2.2", PACKAGES[1]]);
+        assert_eq!(
+            arguments[..6],
+            ["--find-links", "w", "--no-index", "--", "Triton_Ascend==3.2.2", PACKAGES[1]]
+        );
     }
 }

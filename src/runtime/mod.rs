@@ -1,6 +1,8 @@
 //! Workers, and through them compilers and devices. The only layer that knows Python.
 
 mod cache;
+mod compile_cache;
+mod compiled;
 mod compiler;
 mod diagnosis;
 pub mod energy;
@@ -13,11 +15,13 @@ pub mod ranks;
 mod releases;
 mod runner;
 mod session;
+mod simulation;
 mod target;
 mod toolchain;
 mod worker;
 
-pub use compiler::{Compiled, Compiler, Verdict};
+pub use compiled::{Compiled, CompiledStage, Verdict};
+pub use compiler::Compiler;
 pub use error::{Fault, RuntimeError};
 pub use managed::{Consent, Managed, Source};
 #[cfg(feature = "extension")]
@@ -29,5 +33,6 @@ pub use runner::Comparison;
 pub use runner::Runner;
 pub(crate) use session::Queue;
 pub use session::{Buffer, Launch, Loaded, Session};
-pub use target::{Preferences, Target};
+pub use simulation::own_allocations;
+pub use target::{INTERPRETER, Preferences, SIMULATOR, Target};
 pub use toolchain::{Absence, Backend, Setup, Toolchain};

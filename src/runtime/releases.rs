@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -89,9 +88,8 @@ const BARS_BLOCKIFY: [&str; 3] = [
     "cacheModifier =",
 ];
 
-/// They make the compiler show the buffers of an overflow. The oldest compiler has only the last.
-const REPORTING_FLAGS: [&str; 3] =
-    ["--enable-memory-display", "--mlir-print-ir-after-failure", "--mlir-print-debuginfo"];
+/// It makes the compiler list the buffers of an overflow. The oldest compiler lacks it.
+const REPORTING_FLAGS: [&str; 1] = ["--enable-memory-display"];
 
 impl Release {
     /// Whether a kernel's programs run as a loop on each core, so that a grid may be of any size.
@@ -191,7 +189,6 @@ pub(super) struct CompileRules {
     pub compiler: String,
     pub has_chip: bool,
     pub is_950: bool,
-    pub cache: Option<PathBuf>,
     pub defaults: BTreeMap<&'static str, Value>,
     pub lacking: BTreeMap<&'static str, Vec<Value>>,
     pub ignored: Vec<&'static str>,

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::energy::Counters;
 use super::worker::Worker;
-use super::{Fault, RuntimeError, Target};
+use super::{Fault, INTERPRETER, RuntimeError, Target};
 use crate::db::{Checked, Load};
 use crate::kernel::{Instance, Program};
 
@@ -73,20 +74,65 @@ impl Runner {
     /// Runs `instance` at its own sizes and compares it with the FP64 reference.
     pub fn check(&mut self, instance: &Instance) -> Result<Checked, Fault> {
         let baseline = instance.baseline()?.map(|baseline| baseline.program()).transpose()?;
-        let against = if baseline.is_some() { ", against the default configuration" } else { "" };
-        let request = json!({"op": "check", "program": instance.program()?, "baseline": baseline});
-        let (comparison, _): (Comparison, _) = self.worker.call(&request, &[], self.limit * CHECK_LIMITS)?;
+        let place =
+            if self.target.present { self.target.device.name.clone() } else { INTERPRETER.to_owned() };
+        let on =
+            format!("{place}{}", if baseline.is_some() { ", against the default configuration" } else { "" });
+        let comparison = self.compare(&instance.program()?, baseline.as_ref(), &[])?;
         let (case, shape) = (instance.case(), &instance.case().problem().shape);
         match comparison.judge(instance.tolerance()?) {
-            Ok(relative_error) => {
-                Ok(Checked::new(format!("{}{against}", self.target.runs_on()), shape.clone(), relative_error))
+            Ok(relative_error) => Ok(Checked::new(on, shape.clone(), relative_error)),
+            Err(what) => {
+                Err(Fault::Wrong(format!("{what}, at {} on the {on}", case.kernel().describe_shape(shape))))
             }
-            Err(what) => Err(Fault::Wrong(format!(
-                "{what}, at {} on the {}{against}",
-                case.kernel().describe_shape(shape),
-                self.target.runs_on()
-            ))),
         }
+    }
+
+    /// How far `program` is from its reference, or from `baseline`. It is launched, unless `results` holds its
+    /// tensors as the simulator left them.
+    pub fn compare(
+        &mut self,
+        program: &Program,
+        baseline: Option<&Program>,
+        results: &[u8],
+    ) -> Result<Comparison, Fault> {
+        Ok(self.ask(json!({"op": "check", "program": program, "baseline": baseline}), results)?.0)
+    }
+
+    /// Runs the reference alone.
+    pub fn expect(&mut self, program: &Program) -> Result<(), Fault> {
+        self.ask::<()>(json!({"op": "expect", "program": program}), &[]).map(drop)
+    }
+
+    /// The baseline of the next comparisons: launched now, unless `results` are the simulator's.
+    pub fn set_baseline(&mut self, baseline: &Program, results: &[u8]) -> Result<(), Fault> {
+        self.ask::<()>(json!({"op": "set_baseline", "baseline": baseline}), results).map(drop)
+    }
+
+    /// Every tensor as a launch finds it, end to end.
+    pub fn initial_memory(&mut self, program: &Program) -> Result<Vec<u8>, Fault> {
+        Ok(self.ask::<()>(json!({"op": "initial_memory", "program": program}), &[])?.1)
+    }
+
+    /// Those of the integer tensors `names` that the kernel's `inputs` makes, in row-major order.
+    pub fn given_inputs(
+        &mut self,
+        program: &Program,
+        names: &[&str],
+    ) -> Result<BTreeMap<String, Vec<i64>>, Fault> {
+        Ok(self.ask(json!({"op": "given_inputs", "program": program, "names": names}), &[])?.0)
+    }
+
+    pub fn check_limit(&self) -> Duration {
+        self.limit * CHECK_LIMITS
+    }
+
+    fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: serde_json::Value,
+        payload: &[u8],
+    ) -> Result<(T, Vec<u8>), Fault> {
+        self.worker.call(&request, payload, self.limit * CHECK_LIMITS)
     }
 
     /// Microseconds of device time: `rounds` samples of each program, taken in turns.

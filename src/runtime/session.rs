@@ -2,6 +2,7 @@
 
 mod mailbox;
 mod queue;
+mod simulated;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,9 +15,10 @@ use serde_json::json;
 
 use mailbox::Mailbox;
 pub(crate) use queue::Queue;
+use simulated::Simulated;
 
 use super::worker::Worker;
-use super::{Fault, RuntimeError, Target};
+use super::{Fault, RuntimeError, SIMULATOR, Target};
 use crate::device::Dtype;
 use crate::kernel::{Instance, Tensor};
 use crate::space::{Config, Value};
@@ -135,12 +137,13 @@ impl Launch {
 #[derive(Clone, Copy, Debug)]
 pub struct Event(u64);
 
-/// One device, or the interpreter standing in for it. Work runs in the order that it is asked for.
+/// One device, or the simulator or the interpreter standing in for it. Work runs in the order that it is asked for.
 pub struct Session {
     worker: Worker,
     target: Target,
     next_id: u64,
     mailbox: Mailbox,
+    pub(super) simulated: Option<Simulated>,
     pub(super) metering: super::ranks::Metering,
 }
 
@@ -153,6 +156,7 @@ impl Session {
             target: target.clone(),
             next_id: 0,
             mailbox: Mailbox::new()?,
+            simulated: (target.runs_on() == SIMULATOR).then(|| Simulated::new(target)),
             metering: Default::default(),
         })
     }
@@ -165,18 +169,37 @@ impl Session {
     pub fn alloc(&mut self, dtype: Dtype, len: u64) -> Result<Buffer, RuntimeError> {
         let id = self.new_id();
         self.ask::<()>(json!({"op": "alloc", "id": id, "bytes": len.saturating_mul(dtype.size())}))?;
-        Ok(Buffer { id, offset: 0, len, dtype })
+        let buffer = Buffer { id, offset: 0, len, dtype };
+        self.simulated.iter_mut().for_each(|simulated| simulated.alloc(buffer));
+        Ok(buffer)
     }
 
     /// Frees the whole allocation that `buffer` is a view of.
     pub fn free(&mut self, buffer: Buffer) -> Result<(), RuntimeError> {
-        self.ask(json!({"op": "free", "id": buffer.id}))
+        self.release(buffer.id)
+    }
+
+    fn release(&mut self, id: u64) -> Result<(), RuntimeError> {
+        self.simulated.iter_mut().for_each(|simulated| simulated.free(id));
+        self.ask(json!({"op": "free", "id": id}))
+    }
+
+    /// Whether the simulator has left a kernel to the interpreter.
+    pub(crate) fn has_fallen_back(&self) -> bool {
+        self.simulated.as_ref().is_some_and(|simulated| !simulated.interpreted.is_empty())
     }
 
     /// `data` must have exactly the buffer's bytes, in elements of any type.
     pub fn upload<T: Pod>(&mut self, to: Buffer, data: &[T]) -> Result<(), RuntimeError> {
         let bytes: &[u8] = bytemuck::cast_slice(data);
         same_size(to, bytes.len() as u64)?;
+        match &mut self.simulated {
+            Some(simulated) => simulated.bytes(to).map(|held| held.copy_from_slice(bytes)),
+            None => self.upload_to_worker(to, bytes),
+        }
+    }
+
+    fn upload_to_worker(&mut self, to: Buffer, bytes: &[u8]) -> Result<(), RuntimeError> {
         for (piece, bytes) in pieces(to).zip(bytes.chunks(PIECE_BYTES)) {
             self.post(json!({"op": "upload", "to": piece}), bytes, &mut [])?;
         }
@@ -188,14 +211,25 @@ impl Session {
         let mut data = vec![T::zeroed(); (source.len * source.dtype.size()) as usize / size_of::<T>().max(1)];
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut data);
         same_size(source, bytes.len() as u64)?;
-        for (piece, bytes) in pieces(source).zip(bytes.chunks_mut(PIECE_BYTES)) {
-            self.post(json!({"op": "download", "source": piece}), &[], bytes)?;
+        match &mut self.simulated {
+            Some(simulated) => bytes.copy_from_slice(simulated.bytes(source)?),
+            None => self.download_from_worker(source, bytes)?,
         }
         Ok(data)
     }
 
+    fn download_from_worker(&mut self, source: Buffer, bytes: &mut [u8]) -> Result<(), RuntimeError> {
+        for (piece, bytes) in pieces(source).zip(bytes.chunks_mut(PIECE_BYTES)) {
+            self.post(json!({"op": "download", "source": piece}), &[], bytes)?;
+        }
+        Ok(())
+    }
+
     pub fn copy(&mut self, to: Buffer, source: Buffer) -> Result<(), RuntimeError> {
         same_size(to, source.len * source.dtype.size())?;
+        if self.simulated.is_some() {
+            return self.download::<u8>(source).and_then(|bytes| self.upload(to, &bytes));
+        }
         self.ask(json!({"op": "copy", "to": to, "source": source}))
     }
 
@@ -203,6 +237,7 @@ impl Session {
     pub(crate) fn load(&mut self, instance: &Instance) -> Result<Loaded, RuntimeError> {
         let (id, program) = (self.new_id(), instance.program()?);
         self.ask::<()>(json!({"op": "load", "id": id, "program": program}))?;
+        self.simulated.iter_mut().for_each(|simulated| simulated.load(id, instance, program.clone()));
         let internal = program.tensors.iter().filter(|tensor| tensor.role.is_internal());
         let workspaces =
             internal.map(|tensor| Ok((tensor.name.clone(), self.alloc(tensor.dtype, tensor.span())?)));
@@ -218,11 +253,18 @@ impl Session {
     /// Frees a program and its workspaces.
     pub(crate) fn unload(&mut self, loaded: Loaded) -> Result<(), RuntimeError> {
         loaded.workspaces.values().try_for_each(|workspace| self.free(*workspace))?;
-        self.ask(json!({"op": "free", "id": loaded.id}))
+        self.release(loaded.id)
     }
 
     /// Queues the launches in one request, and returns before a chip has finished them.
     pub(crate) fn launch(&mut self, launches: &[Launch]) -> Result<(), RuntimeError> {
+        match self.simulated {
+            Some(_) => launches.iter().try_for_each(|launch| self.launch_simulated(launch)),
+            None => self.launch_in_worker(launches),
+        }
+    }
+
+    fn launch_in_worker(&mut self, launches: &[Launch]) -> Result<(), RuntimeError> {
         self.ask(json!({"op": "launch", "batch": batch(launches)?}))
     }
 
@@ -235,12 +277,12 @@ impl Session {
         self.ask(json!({"op": "event", "id": id})).map(|()| Event(id))
     }
 
-    /// Waits for the device. In the interpreter this is the host's time, which says nothing of a chip's.
+    /// Waits for the device. With no chip this is the host's time, which says nothing of a chip's.
     pub(crate) fn elapsed_us(&mut self, start: Event, end: Event) -> Result<f64, RuntimeError> {
         self.ask(json!({"op": "elapsed_us", "start": start.0, "end": end.0}))
     }
 
-    /// Bytes that can still be allocated: the host's, in the interpreter.
+    /// Bytes that can still be allocated: the host's, with no chip.
     pub fn free_memory(&mut self) -> Result<u64, RuntimeError> {
         self.ask(json!({"op": "free_bytes"}))
     }

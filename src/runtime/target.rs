@@ -6,6 +6,10 @@ use super::toolchain::{Absence, has_npu_driver};
 use super::{Backend, Release, RuntimeError, Setup, Toolchain};
 use crate::device::{Device, DeviceRequest, Family};
 
+// Where kernels run with no chip, as records and reports name it.
+pub const SIMULATOR: &str = "simulator";
+pub const INTERPRETER: &str = "interpreter";
+
 /// What the user has asked of a target, beside its name.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Preferences {
@@ -34,7 +38,7 @@ impl Preferences {
 #[derive(Clone, Debug)]
 pub struct Target {
     pub(crate) device: Device,
-    /// False when kernels run in the interpreter and times are modelled.
+    /// False when kernels run in the simulator or the interpreter, and times are modelled.
     pub(crate) present: bool,
     /// The user asked for the interpreter by name.
     is_interpreter: bool,
@@ -105,13 +109,13 @@ impl Target {
         &self.device
     }
 
-    /// Whether the chip is in this machine. If not, kernels run in the interpreter and times are modelled.
+    /// Whether the chip is in this machine. If not, kernels run in the simulator or the interpreter, and times are modelled.
     pub fn is_present(&self) -> bool {
         self.present
     }
 
     /// Whether kernels run as source in Triton's interpreter: there is no chip, and no plan that can be run.
-    pub fn interprets(&self) -> bool {
+    pub(crate) fn interprets(&self) -> bool {
         let has_plans = matches!(self.device.family, Family::Ascend910B | Family::Ascend910C);
         !self.present && (self.is_interpreter || !has_plans)
     }
@@ -122,12 +126,16 @@ impl Target {
     }
 
     /// The same chip, modelled. Its plans keep the kernel's lines.
-    pub fn without_chip(&self) -> Self {
+    pub(crate) fn without_chip(&self) -> Self {
         Self { present: false, ..self.clone() }
     }
 
-    /// Where kernels run: the chip's name, or `interpreter`.
+    /// Where kernels run: the chip's name, `simulator` or `interpreter`.
     pub(crate) fn runs_on(&self) -> &str {
-        if self.present { &self.device.name } else { "interpreter" }
+        match self.present {
+            true => &self.device.name,
+            false if self.interprets() => INTERPRETER,
+            false => SIMULATOR,
+        }
     }
 }

@@ -283,12 +283,7 @@ impl Toolchain {
 
     /// How workers put a launch's options to this toolchain.
     pub(super) fn rules(&self, device: &Device, has_chip: bool) -> CompileRules {
-        // Triton's own way to say that nothing is to come from a cache.
-        let may_cache = !has_chip && std::env::var("TRITON_ALWAYS_COMPILE").as_deref() != Ok("1");
-        let cache =
-            Some(cache::root().join("compiles")).filter(|folder| may_cache && folder.to_str().is_some());
-        let plain =
-            CompileRules { compiler: self.compiler.clone(), has_chip, cache, ..CompileRules::default() };
+        let plain = CompileRules { compiler: self.compiler.clone(), has_chip, ..CompileRules::default() };
         match &self.ascend {
             Some(tools) => tools.rules(device, self.flags_of, plain),
             None => plain,
@@ -317,7 +312,7 @@ pub(super) fn has_npu_driver() -> bool {
     Path::new("/dev/davinci_manager").exists()
 }
 
-fn install_stamp(python: &Python) -> String {
+pub(super) fn install_stamp(python: &Python) -> String {
     let files = python.modules.values().cloned().chain(python.ascend_compiler());
     cache::digest(
         files.map(|path| format!("{path:?}{:?}", path.metadata().and_then(|meta| meta.modified()).ok())),

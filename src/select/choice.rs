@@ -115,6 +115,14 @@ impl Choice {
     /// Why it may not be what a sweep would find now, one sentence each.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings: Vec<String> = self.refusals().collect();
+        if let Some(record) = self.record.as_ref().filter(|record| {
+            record.checks.is_empty()
+                && *self.config == record.config
+                && record.key.has_folder()
+                && !record.warnings.is_empty()
+        }) {
+            warnings.extend(record.warnings.iter().cloned());
+        }
         if self.stale.template {
             warnings.push("stale: the kernel's template was edited after the record was made".to_owned());
         }

@@ -69,7 +69,9 @@ impl Ranker {
     pub fn new(own: &Arc<Snapshot>, subject: Subject) -> Result<Self, SelectError> {
         let (pool, mut model) = (Pool::gather(own, &subject), CostModel::new(&subject.kernel)?);
         for refusal in &subject.refused {
-            if let Some((fit, buffers)) = &refusal.verdict { model.learn(&refusal.instance, *fit, buffers); }
+            if let Some((fit, buffers)) = &refusal.verdict {
+                model.learn(&refusal.instance, *fit, buffers);
+            }
         }
         let neighbours = (0..pool.len()).map(|_| OnceLock::new()).collect();
         Ok(Self { own: Arc::clone(own), subject: Arc::new(subject), model, pool, neighbours })
@@ -279,7 +281,8 @@ impl Ranker {
         let stale = subject.staleness(key);
         // The compiler saw it at the record's shape. Tiles that grow with the shape may not fit at another.
         let takes_as_much = || {
-            let at_home = self.neighbour(entrant.entry).ok()?.home.as_ref()?.instance(&entrant.config).ok()?;
+            let at_home =
+                self.neighbour(entrant.entry).ok()?.home.as_ref()?.instance(&entrant.config).ok()?;
             Some(self.model.occupancy(&at_home)? == self.model.occupancy(&entrant.instance)?)
         };
         let verified = !stale.any()
@@ -290,7 +293,11 @@ impl Ranker {
             config: entrant.config,
             grid: entrant.instance.grid().to_vec(),
             matched: if is_exact { Match::Exact } else { Match::Nearest },
-            time_us: if is_exact { Some(record.time_us) } else { entrant.time_us },
+            time_us: if is_exact {
+                record.time_unknown.is_none().then_some(record.time_us)
+            } else {
+                entrant.time_us
+            },
             evidence: if is_exact { record.evidence } else { Evidence::Modelled },
             record: Some(Arc::clone(record)),
             shipped: self.pool.is_shipped(entrant.entry),

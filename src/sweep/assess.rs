@@ -2,10 +2,10 @@
 
 use super::ledger::{misfit, outcome_of};
 use super::measure::Readings;
+use super::verify::simulated_time;
 use super::{Funnel, SweepError};
 use crate::db::{Outcome, Trial};
 use crate::kernel::Instance;
-use crate::model::estimate_from_plans;
 use crate::runtime::{Compiled, Fault, Verdict};
 use crate::space::Config;
 
@@ -26,7 +26,9 @@ impl Funnel<'_> {
         };
         let outcome = match misfit(&compiled.fit) {
             Some(outcome) => outcome,
-            None if !self.bench.target.present => self.modelled(instance, &compiled),
+            None if !self.bench.target.present => {
+                return self.modelled(instance, &compiled).map(Screened::Done);
+            }
             None => match self.bench.devices.line_up(instance, &compiled.program) {
                 Ok(()) => return Ok(Screened::ForDevice(compiled)),
                 Err(fault) => outcome_of(fault)?,
@@ -50,14 +52,23 @@ impl Funnel<'_> {
         }
     }
 
-    fn modelled(&self, instance: &Instance, compiled: &Compiled) -> Outcome {
-        let from_plans = || Some(estimate_from_plans(instance, &compiled.program, &compiled.plans)?.time_us);
-        match self.ranking.time_us(instance).or_else(from_plans) {
+    /// The simulator has seen the plan, so its time stands before a formula's.
+    fn modelled(&mut self, instance: &Instance, compiled: &Compiled) -> Result<Trial, SweepError> {
+        let timing = match simulated_time(self.bench.devices.runner()?, instance, compiled) {
+            Ok(timing) => timing,
+            Err(fault) => return Ok(trial(instance, compiled, outcome_of(fault)?)),
+        };
+        let formula = self.ranking.time_us(instance);
+        // A formula knows what the data usually are.
+        let timing = timing.filter(|timing| timing.unknown.is_none() || formula.is_none());
+        let outcome = match timing.as_ref().map(|timing| timing.estimate.time_us).or(formula) {
             Some(time_us) => Outcome::Modelled { time_us },
             None => Outcome::Error {
                 reason: "the model has no time for it; give the kernel a cost.toml".to_owned(),
             },
-        }
+        };
+        let (is_simulated, time_unknown) = (timing.is_some(), timing.and_then(|timing| timing.unknown));
+        Ok(Trial { is_simulated, time_unknown, ..trial(instance, compiled, outcome) })
     }
 
     pub(super) fn work(&self, config: &Config) -> f64 {

@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::analysis::{Analysis, scalar_loop_findings};
 use super::ledger::{misfit, outcome_of};
-use super::{Sweep, SweepError};
+use super::verify::{Verifier, simulated_time};
+use super::{Bench, Sweep, SweepError};
 use crate::db::{Checked, Evidence, Key, Outcome, Trial};
 use crate::device::Memory;
 use crate::kernel::{Case, Instance, KernelError};
-use crate::model::{CostModel, Estimate, Unit, estimate_from_plans};
-use crate::runtime::{Compiled, Fault};
+use crate::model::{CostModel, Diagnostic, Estimate};
+use crate::plan::{Plan, Unit};
+use crate::runtime::{Compiled, Fault, Verdict};
 use crate::search::summarise;
-use crate::space::Config;
+use crate::simulator::{Activity, Finding, FindingKind};
+use crate::space::{Config, reported_hangs};
 
 const SAMPLES: usize = 20;
 
@@ -48,6 +52,15 @@ pub struct Explanation {
     pub checks: Vec<Checked>,
     /// Why it failed when it ran, now or in a sweep.
     pub failure: Option<String>,
+    /// Errors first.
+    pub findings: Vec<Finding>,
+    pub analysis: Analysis,
+    /// Why `time_us` is none for a configuration that can run.
+    pub time_unknown: Option<String>,
+    /// What it needs that the installed Triton lacks.
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub timeline: Vec<Activity>,
 }
 
 #[derive(Debug, Serialize)]
@@ -83,42 +96,13 @@ impl Sweep {
             Err(other) => return Err(other.into()),
         };
         explanation.grid = instance.grid().to_vec();
-        let compiled = match self.bench.compiler.compile(std::slice::from_ref(&instance))?.remove(0) {
-            Ok(compiled) => compiled,
-            Err(fault) => return Ok(explanation.dropped(&outcome_of(fault)?)),
-        };
-        explanation.read(&compiled);
-        if let Some(outcome) = misfit(&compiled.fit) {
-            return Ok(explanation.dropped(&outcome));
+        let verdict = self.bench.compiler.compile_one(&instance);
+        let mut explanation = explanation.of(&instance, verdict, &mut self.bench, run)?;
+        if !run && explanation.verdict == Fate::Fits {
+            let earlier = self.earlier_trial(&explanation)?.and_then(|trial| trial.outcome.why_dropped());
+            explanation.failure = earlier.map(|(_, reason)| reason);
         }
-        let from_plans = || estimate_from_plans(&instance, &compiled.program, &compiled.plans);
-        explanation.model = CostModel::new(case.kernel())?.estimate(&instance).or_else(from_plans);
-        explanation.time_us = explanation.model.as_ref().map(|estimate| estimate.time_us);
-        let outcome = if run {
-            self.try_out(&instance, &compiled, &mut explanation).err().map(outcome_of).transpose()?
-        } else {
-            self.earlier_trial(&explanation)?.map(|trial| trial.outcome)
-        };
-        explanation.failure = outcome.and_then(|outcome| outcome.why_dropped()).map(|(_, reason)| reason);
         Ok(explanation)
-    }
-
-    fn try_out(
-        &mut self,
-        instance: &Instance,
-        compiled: &Compiled,
-        explanation: &mut Explanation,
-    ) -> Result<(), Fault> {
-        let on_chip = self.bench.target.present;
-        let runner = self.bench.devices.runner()?;
-        explanation.checks.push(runner.check(&instance.ragged()?)?);
-        if on_chip {
-            explanation.checks.push(runner.check(instance)?);
-            explanation.time_us =
-                Some(summarise(&runner.time(&[&compiled.program], SAMPLES)?.concat()).centre_us);
-            explanation.evidence = Evidence::Measured;
-        }
-        Ok(())
     }
 
     /// From any sweep of this problem, whatever it had pinned.
@@ -139,7 +123,75 @@ impl Sweep {
 }
 
 impl Explanation {
-    fn unknown(key: Key, config: Config) -> Self {
+    /// Completes it from the compiler's verdict. With `run`, it is checked too, and on a chip timed.
+    pub(super) fn of(
+        mut self,
+        instance: &Instance,
+        verdict: Verdict,
+        bench: &mut Bench,
+        run: bool,
+    ) -> Result<Self, SweepError> {
+        let hang = |report: &str| Finding::warning(FindingKind::ReportedHang, None, report.to_owned());
+        self.findings.extend(reported_hangs(instance.config()).map(hang));
+        let compiled = match verdict {
+            Ok(compiled) => compiled,
+            Err(fault) => return Ok(self.dropped(&outcome_of(fault)?)),
+        };
+        self.read(&compiled);
+        self = misfit(&compiled.fit)
+            .into_iter()
+            .fold(self, |explanation, outcome| explanation.dropped(&outcome));
+        if self.verdict != Fate::Overflow {
+            let timed = self.model_time(instance, &compiled, bench)?;
+            let tried =
+                timed.and_then(|()| if run { self.try_out(instance, &compiled, bench) } else { Ok(()) });
+            if let Some((_, reason)) =
+                tried.err().map(outcome_of).transpose()?.and_then(|outcome| outcome.why_dropped())
+            {
+                self.findings.push(Finding::error(FindingKind::WrongResult, None, reason.clone()));
+                self.failure = Some(reason);
+            }
+        }
+        self.findings.sort_by_key(|finding| finding.severity);
+        Ok(self)
+    }
+
+    fn model_time(
+        &mut self,
+        instance: &Instance,
+        compiled: &Compiled,
+        bench: &mut Bench,
+    ) -> Result<Result<(), Fault>, SweepError> {
+        let formula = CostModel::new(instance.case().kernel())?.estimate(instance);
+        Ok(simulated_time(bench.devices.runner()?, instance, compiled).map(|timing| {
+            self.analysis = Analysis::of(compiled, timing.as_ref());
+            self.findings.extend(timing.iter().flat_map(scalar_loop_findings));
+            let known = timing.as_ref().filter(|timing| timing.unknown.is_none());
+            self.model = known.map(|timing| timing.estimate).or(formula);
+            self.time_us = self.model.map(|estimate| estimate.time_us);
+            let timing = timing.unwrap_or_default();
+            (self.time_unknown, self.timeline) =
+                (timing.unknown.filter(|_| self.model.is_none()), timing.timeline);
+        }))
+    }
+
+    fn try_out(&mut self, instance: &Instance, compiled: &Compiled, bench: &mut Bench) -> Result<(), Fault> {
+        let (target, compiler, runner) = (&bench.target, &mut bench.compiler, bench.devices.runner()?);
+        if !target.present {
+            let found = Verifier { target, compiler, runner }.verify(instance, compiled)?;
+            self.failure = found.failure();
+            self.checks = found.checks;
+            self.findings.extend(found.findings);
+            return Ok(());
+        }
+        self.checks.push(runner.check(&instance.ragged()?)?);
+        self.checks.push(runner.check(instance)?);
+        self.time_us = Some(summarise(&runner.time(&[&compiled.program], SAMPLES)?.concat()).centre_us);
+        (self.evidence, self.time_unknown) = (Evidence::Measured, None);
+        Ok(())
+    }
+
+    pub(super) fn unknown(key: Key, config: Config) -> Self {
         Self {
             key,
             config,
@@ -155,23 +207,28 @@ impl Explanation {
             model: None,
             checks: Vec::new(),
             failure: None,
+            findings: Vec::new(),
+            analysis: Analysis::default(),
+            time_unknown: None,
+            notes: Vec::new(),
+            timeline: Vec::new(),
         }
     }
 
     fn read(&mut self, compiled: &Compiled) {
-        let stages = &compiled.program.stages;
-        let unit = |index: usize| {
-            compiled.plans.get(index).filter(|_| compiled.plans.len() == stages.len()).map(|p| p.unit())
-        };
-        let outlines = stages.iter().enumerate();
-        self.stages = outlines
-            .map(|(i, s)| StageOutline { function: s.function.clone(), grid: s.grid.clone(), unit: unit(i) })
-            .collect();
+        for (stage, made) in compiled.program.stages.iter().zip(&compiled.stages) {
+            let (function, grid) = (stage.function.clone(), stage.grid.clone());
+            self.stages.push(StageOutline { function, grid, unit: made.plan.as_ref().map(Plan::unit) });
+            self.notes.extend(
+                made.notes.iter().filter(|note| !self.notes.contains(note)).cloned().collect::<Vec<_>>(),
+            );
+        }
+        self.analysis = Analysis::of(compiled, None);
         self.buffers = compiled.buffers.clone();
         self.scalar_loops = compiled.scalar_loops;
     }
 
-    fn dropped(mut self, outcome: &Outcome) -> Self {
+    pub(super) fn dropped(mut self, outcome: &Outcome) -> Self {
         self.reason = outcome.why_dropped().map(|(_, reason)| reason);
         self.verdict = match *outcome {
             Outcome::Fallback => Fate::Fallback,
@@ -183,6 +240,15 @@ impl Explanation {
             }
             _ => Fate::Error,
         };
+        let Diagnostic { message, place, .. } = Diagnostic::parse(self.reason.as_deref().unwrap_or_default());
+        let fullest =
+            self.analysis.peaks.iter().min_by_key(|peak| peak.headroom).and_then(|peak| peak.lines.first());
+        let place = place.map(|at| (at.file, at.line)).or_else(|| fullest?.file.clone().zip(fullest?.line));
+        self.findings.push(match self.verdict {
+            Fate::Fallback => Finding::warning(FindingKind::Fallback, place, message),
+            Fate::Overflow => Finding::error(FindingKind::Overflow, place, message),
+            _ => Finding::error(FindingKind::CompileError, place, message),
+        });
         self
     }
 }

@@ -98,7 +98,7 @@ impl Funnel<'_> {
                 match self.propose(proposer, underway.open.len(), most) {
                     Ok(point) => {
                         let is_new = underway.open.values().all(|(open, _)| *open != point);
- if is_new && let Some(instance) = self.admit(proposer, &point)? {
+                        if is_new && let Some(instance) = self.admit(proposer, &point)? {
                             let ticket = tickets.next().unwrap_or_default();
                             self.bench.compiler.submit(ticket, instance.clone());
                             underway.open.insert(ticket, (point, instance));
@@ -248,7 +248,9 @@ impl Funnel<'_> {
 
     /// Where nothing compiled, smaller tiles may: the model can be wrong in ways that it cannot learn.
     fn shrink_to_fit(&mut self) -> Result<(), SweepError> {
-        let Some(closest) = self.ledger.closest_miss().filter(|trial| excess(trial) > 1.0) else { return Ok(()) };
+        let Some(closest) = self.ledger.closest_miss().filter(|trial| excess(trial) > 1.0) else {
+            return Ok(());
+        };
         let space = self.space.clone();
         let start = match fit_of(&closest.outcome) {
             Some(_) => space.nearest_point(&closest.config),

@@ -1,9 +1,14 @@
 //! The narrow part of the funnel: the best trials race, and the first that computes the right result wins.
 
+use std::time::Instant;
+
+use super::analysis::scalar_loop_findings;
 use super::ledger::outcome_of;
 use super::summary::closest_miss;
-use super::{Funnel, Progress, SweepError};
+use super::verify::{Verifier, simulated_time};
+use super::{Bench, Funnel, Progress, SweepError};
 use crate::db::{Consumption, Evidence, Objective, Outcome, Record, RunnerUp, Timing, Trial};
+use crate::kernel::Instance;
 use crate::runtime::energy::Counters;
 use crate::runtime::{Fault, Runner};
 use crate::search::summarise;
@@ -11,6 +16,10 @@ use crate::space::Config;
 
 /// The winner and its runners-up.
 const KEPT: usize = 8;
+/// With no chip, a compile option leaves its default only if the plan is this many times as fast with it.
+const MIN_OPTION_GAIN: f64 = 1.02;
+/// Of the winner's timeline, as much as a report can draw.
+const KEPT_ACTIVITIES: usize = 600;
 
 /// A trial that is still in the running, and whether it shares first place.
 pub struct Placed {
@@ -47,6 +56,9 @@ impl Funnel<'_> {
             }
             if on_chip {
                 field = self.race(field)?;
+            } else if let Some(plainer) = self.untried_default(&field[0].trial.config) {
+                self.retry(&plainer)?;
+                continue;
             }
             (self.report)(Progress::Checking);
             if let Some((first, rest)) = field.split_first_mut()
@@ -71,9 +83,33 @@ impl Funnel<'_> {
         self.passes_checks(&mut only.trial)?.then(|| self.record(only, &[])).transpose()
     }
 
+    /// `config` with each of its compile options in turn put back to the default.
+    fn with_default_options(&self, config: &Config) -> Vec<Config> {
+        let defaults = self.space.config(&self.space.default_point());
+        let is_changed = |(name, value): &(String, _)| {
+            self.case.device().is_ascend()
+                && self.case.kernel().is_option(name)
+                && config.get(name) != Some(value)
+        };
+        defaults
+            .into_iter()
+            .filter(is_changed)
+            .map(|setting| config.clone().into_iter().chain([setting]).collect())
+            .collect()
+    }
+
+    fn untried_default(&self, config: &Config) -> Option<Config> {
+        let is_new =
+            |plainer: &Config| self.ledger.get(plainer).is_none() && self.case.instance(plainer).is_ok();
+        self.with_default_options(config)
+            .into_iter()
+            .find(is_new)
+            .filter(|_| self.options.budget.is_none_or(|most| self.ledger.len() < 2 * most))
+    }
+
     fn retry(&mut self, config: &Config) -> Result<(), SweepError> {
         let instance = self.case.instance(config)?;
-        let verdict = self.bench.compiler.compile(std::slice::from_ref(&instance))?.remove(0);
+        let verdict = self.bench.compiler.compile_one(&instance);
         let trial = self.assess(&instance, verdict)?;
         Ok(self.ledger.enter(trial)?)
     }
@@ -82,6 +118,10 @@ impl Funnel<'_> {
     pub(super) fn time_now(&self, trial: &Trial) -> Option<f64> {
         let remodelled = || self.ranking.time_us(&self.case.instance(&trial.config).ok()?);
         match trial.outcome {
+            // Only measurements of this kernel know better than its plan.
+            Outcome::Modelled { time_us } if trial.is_simulated && !self.ranking.is_corrected() => {
+                Some(time_us)
+            }
             Outcome::Modelled { time_us } => remodelled().or(Some(time_us)),
             _ => trial.time_us(),
         }
@@ -111,6 +151,10 @@ impl Funnel<'_> {
             config.iter().filter(|(name, value)| defaults.get(*name) != Some(value)).count()
         };
         let mut field: Vec<Placed> = self.ledger.trials().filter_map(|trial| self.placed(trial)).collect();
+        for placed in field.iter_mut().filter(|_| !self.bench.target.present) {
+            placed.score *=
+                MIN_OPTION_GAIN.powi(self.with_default_options(&placed.trial.config).len() as i32);
+        }
         let order = |placed: &Placed| (changes(&placed.trial.config), placed.trial.config.clone());
         field.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| order(a).cmp(&order(b))));
         let best = field.first().map(|placed| placed.score);
@@ -124,9 +168,11 @@ impl Funnel<'_> {
     /// At the ragged sizes always, and on a chip at the tuned ones too. A trial that fails is dropped.
     fn passes_checks(&mut self, trial: &mut Trial) -> Result<bool, SweepError> {
         let instance = self.case.instance(&trial.config)?;
-        let tuned = self.bench.target.present.then(|| Ok(instance.clone()));
+        if !self.bench.target.present {
+            return self.passes_with_no_chip(&instance, trial);
+        }
         let place = self.bench.target.runs_on().to_owned();
-        for sized in tuned.into_iter().chain([instance.ragged()]) {
+        for sized in [Ok(instance.clone()), instance.ragged()] {
             let result = match sized {
                 Ok(sized)
                     if trial
@@ -151,6 +197,37 @@ impl Funnel<'_> {
             }
         }
         Ok(true)
+    }
+
+    fn passes_with_no_chip(&mut self, instance: &Instance, trial: &mut Trial) -> Result<bool, SweepError> {
+        let Bench { target, compiler, devices } = &mut *self.bench;
+        if !trial.warnings.is_empty()
+            || trial.checks.iter().any(|check| check.on.starts_with(target.runs_on()))
+        {
+            return Ok(true);
+        }
+        let (began, runner) = (Instant::now(), devices.runner()?);
+        let verified = compiler.compile_one(instance).and_then(|compiled| {
+            let timing = simulated_time(runner, instance, &compiled)?.unwrap_or_default();
+            Ok((Verifier { target, compiler, runner }.verify(instance, &compiled)?, timing))
+        });
+        devices.busy += began.elapsed();
+        match verified {
+            Ok((found, timing)) => {
+                trial.outcome =
+                    found.failure().map_or(trial.outcome.clone(), |reason| Outcome::Wrong { reason });
+                let warnings = found.findings.iter().filter(|finding| !finding.is_error()).cloned();
+                trial.warnings = warnings
+                    .chain(scalar_loop_findings(&timing))
+                    .map(|finding| finding.to_string())
+                    .collect();
+                trial.checks = found.checks;
+                trial.timeline = timing.timeline.into_iter().take(KEPT_ACTIVITIES).collect();
+            }
+            Err(fault) => trial.outcome = outcome_of(fault)?,
+        }
+        self.ledger.enter(trial.clone())?;
+        Ok(trial.time_us().is_some())
     }
 
     fn record(&self, first: &Placed, rest: &[Placed]) -> Result<Record, SweepError> {

@@ -40,6 +40,13 @@ impl<'a> Ledger<'a> {
         trials.retain(|trial| {
             trial.time_us().is_none() || matches!(trial.outcome, Outcome::Measured { .. }) == on_chip
         });
+        // A release with no simulator took its times from totals, and its checks from the source alone.
+        if !on_chip
+            && key.device.starts_with("Ascend")
+            && !trials.iter().any(|trial| trial.is_simulated || !trial.timeline.is_empty())
+        {
+            trials.retain(|trial| trial.time_us().is_none());
+        }
         if trials.iter().all(|trial| trial.time_us().is_none()) {
             // When everything failed the machine may have been at fault, so only the compiler's verdicts stand.
             trials.retain(|trial| matches!(trial.outcome, Outcome::Fallback | Outcome::Overflow { .. }));

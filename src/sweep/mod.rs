@@ -1,6 +1,7 @@
 //! The funnel from a space to a stored winner:
 //! constraints, cost model, real compiler, numerics and, where the chip is present, timing.
 
+mod analysis;
 mod assess;
 mod devices;
 mod error;
@@ -15,11 +16,13 @@ mod ranking;
 mod shard;
 mod summary;
 mod validate;
+mod verify;
 mod workload;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+pub use analysis::Analysis;
 pub use devices::choose as choose_devices;
 pub use error::SweepError;
 pub use explain::Explanation;

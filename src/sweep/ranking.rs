@@ -86,6 +86,10 @@ impl Ranking {
         self.model.is_described()
     }
 
+    pub fn is_corrected(&self) -> bool {
+        self.correction.is_some()
+    }
+
     /// The modelled time.
     pub fn time_us(&self, instance: &Instance) -> Option<f64> {
         match &self.correction {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Funnel;
 use super::devices::DeviceUse;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, fit_of};
 use crate::db::{Outcome, Record, Trial};
 use crate::runtime::energy::Energy;
 use crate::space::{Config, describe, reported_hangs};
@@ -105,6 +105,7 @@ fn absence(device: &DeviceUse) -> Option<String> {
 
 fn notes(record: &Record, trial: Option<&Trial>, ending: Ending) -> Vec<String> {
     let mut notes: Vec<String> = reported_hangs(&record.config).map(str::to_owned).collect();
+    notes.extend(record.warnings.iter().cloned());
     let ties = record.runners_up.iter().filter(|runner| runner.tie).count();
     if ties > 0 {
         notes.push(format!(
@@ -128,7 +129,9 @@ fn notes(record: &Record, trial: Option<&Trial>, ending: Ending) -> Vec<String> 
                 .to_owned(),
         );
     }
-    if let Some(loops) = trial.map(|trial| trial.scalar_loops).filter(|loops| *loops > 0) {
+    if let Some(loops) =
+        trial.map(|trial| trial.scalar_loops).filter(|loops| *loops > 0 && record.timing.is_some())
+    {
         notes.push(format!(
             "the compiler made {loops} scalar loop(s), which are very slow on an NPU; look for gathers, or `%` on an index vector"
         ));
@@ -144,18 +147,17 @@ impl Outcome {
     pub(crate) fn why_dropped(&self) -> Option<(&'static str, String)> {
         Some(match self {
             Self::Measured { .. } | Self::Modelled { .. } => return None,
-            Self::Fallback => {
-                ("fallback", "it fits only because the compiler turned multi-buffering off".to_owned())
-            }
-            Self::Overflow { memory, needed, available } => {
-                ("overflow", format!("it needs {needed} bytes of {memory}, and there are {available}"))
-            }
+            Self::Fallback => ("fallback", fit_of(self)?.to_string()),
+            Self::Overflow { .. } => ("overflow", fit_of(self)?.to_string()),
             Self::Illegal { reason } => ("illegal", reason.clone()),
             Self::Error { reason } => ("error", reason.clone()),
             Self::Wrong { reason } => ("wrong", reason.clone()),
-            Self::Hung { seconds } => {
-                ("hung", format!("it gave no answer in {seconds} s (--trial-time sets the limit)"))
-            }
+            Self::Hung { seconds } => (
+                "hung",
+                format!(
+                    "it gave no answer in {seconds} s (`sweep --trial-time` sets the limit, and a check gets four times that)"
+                ),
+            ),
             Self::Crashed { reason } => ("crashed", format!("its worker died: {reason}")),
         })
     }

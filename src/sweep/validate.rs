@@ -6,11 +6,12 @@ use serde::Serialize;
 
 use super::ledger::{misfit, outcome_of};
 use super::ranking::Ranking;
+use super::verify::{Verifier, simulated_time};
 use super::{Sweep, SweepError};
 use crate::device::Device;
 use crate::kernel::{Instance, Kernel, Program};
-use crate::model::{Agreement, estimate_from_plans, roofline};
-use crate::runtime::Fault;
+use crate::model::{Agreement, roofline};
+use crate::runtime::{Compiler, Fault, Runner};
 use crate::search::{Hints, Race, Search, Strategy, summarise};
 use crate::space::Config;
 
@@ -47,6 +48,8 @@ pub struct Prediction {
     /// After learning from every other measurement of the kernel on this chip, stored ones included.
     pub corrected_us: f64,
     pub measured_us: f64,
+    /// From the compiler's plan, on an Ascend chip.
+    pub simulated_us: Option<f64>,
 }
 
 /// One problem's predictions, summed up.
@@ -55,6 +58,7 @@ pub struct Comparison {
     pub problem: String,
     pub modelled: Agreement,
     pub corrected: Agreement,
+    pub simulated: Option<Agreement>,
 }
 
 impl Comparison {
@@ -63,7 +67,14 @@ impl Comparison {
             Agreement::of(&predictions.iter().map(|p| (time(p), p.measured_us)).collect::<Vec<_>>())
         };
         let (modelled, corrected) = (agreement(|p| p.modelled_us)?, agreement(|p| p.corrected_us)?);
-        Some(Self { problem: predictions.first()?.problem.clone(), modelled, corrected })
+        let pairs: Vec<_> =
+            predictions.iter().filter_map(|p| Some((p.simulated_us?, p.measured_us))).collect();
+        Some(Self {
+            problem: predictions.first()?.problem.clone(),
+            modelled,
+            corrected,
+            simulated: Agreement::of(&pairs),
+        })
     }
 }
 
@@ -88,11 +99,21 @@ impl Sweep {
             steps.push(step);
             Ok(passed)
         };
+        let (modelled, limit) = (target.without_chip(), self.options.trial_limit);
+        let (mut compiler, mut runner) = (Compiler::new(&modelled), Runner::on_device(&modelled, 0, limit));
+        let mut verifier = Verifier { target: &modelled, compiler: &mut compiler, runner: &mut runner };
         for (index, kernel) in kernels.iter().enumerate() {
             let case = kernel
                 .on(&target.device, &kernel.problem(None, &kernel.usual_shapes()?[0], &Config::new())?)?;
             let instance = case.instance(&case.with_defaults(&Config::new())?)?;
-            if !step(format!("{} launches and is right", kernel.name()), self.prove(&instance))? {
+            let is_right = step(format!("{} launches and is right", kernel.name()), self.prove(&instance))?;
+            if !modelled.interprets() {
+                step(
+                    format!("the simulator agrees with the chip on {}", kernel.name()),
+                    agree(&mut verifier, &instance, is_right),
+                )?;
+            }
+            if !is_right {
                 continue;
             }
             if index == 0 {
@@ -170,23 +191,40 @@ impl Sweep {
             let Some(compiled) = verdict.ok().filter(|compiled| misfit(&compiled.fit).is_none()) else {
                 continue;
             };
-            let unaided = || {
-                estimate_from_plans(instance, &compiled.program, &compiled.plans)
-                    .or_else(|| roofline(instance))
-            };
-            if let Some(modelled_us) = ranking.uncorrected_us(instance).or_else(|| Some(unaided()?.time_us)) {
+            let timing = simulated_time(self.bench.devices.runner()?, instance, &compiled)?;
+            let simulated_us =
+                timing.filter(|timing| timing.unknown.is_none()).map(|timing| timing.estimate.time_us);
+            if let Some(modelled_us) = ranking
+                .uncorrected_us(instance)
+                .or(simulated_us)
+                .or_else(|| Some(roofline(instance)?.time_us))
+            {
                 let samples = self.bench.devices.runner()?.time(&[&compiled.program], SAMPLES)?.concat();
                 measured.push((instance.clone(), summarise(&samples).centre_us));
-                modelled.push(modelled_us);
+                modelled.push((modelled_us, simulated_us));
             }
         }
-        let prediction = |((instance, measured_us), modelled_us): (&(Instance, f64), f64)| Prediction {
-            problem: case.kernel().describe(case.problem()),
-            config: instance.config().clone(),
-            modelled_us,
-            corrected_us: ranking.held_out_us(instance, &measured).unwrap_or(modelled_us),
-            measured_us: *measured_us,
-        };
+        let prediction =
+            |((instance, measured_us), (modelled_us, simulated_us)): (&(Instance, f64), _)| Prediction {
+                problem: case.kernel().describe(case.problem()),
+                config: instance.config().clone(),
+                modelled_us,
+                corrected_us: ranking.held_out_us(instance, &measured).unwrap_or(modelled_us),
+                measured_us: *measured_us,
+                simulated_us,
+            };
         Ok(measured.iter().zip(modelled).map(prediction).collect())
     }
+}
+
+/// Whether the simulator's verdict on `instance` is the chip's, which found it right or not.
+fn agree(verifier: &mut Verifier, instance: &Instance, is_right: bool) -> Result<String, Fault> {
+    let compiled = verifier.compiler.compile_one(instance)?;
+    let found = verifier.verify(instance, &compiled)?;
+    let said = match (found.failure(), found.checks.first()) {
+        (Some(failure), _) => failure,
+        (None, Some(check)) => format!("relative error {:.1e} on the {}", check.relative_error, check.on),
+        (None, None) => return Ok("it could not be run with no chip".to_owned()),
+    };
+    if found.is_wrong() == is_right { Err(Fault::Wrong(said)) } else { Ok(said) }
 }

@@ -68,7 +68,10 @@ fn underestimated(sandbox: &Sandbox) {
     let blocks: Vec<i32> = (1..=64).map(|count| 512 * count).collect();
     small_axpy(sandbox, &format!("{blocks:?}"), &[]);
     let template = std::fs::read_to_string(sandbox.path("small/kernel.py.j2")).unwrap();
-    sandbox.write("small/kernel.py.j2", &template.replace("BLOCK", "(16 * BLOCK)").replace("(16 * BLOCK):", "BLOCK:"));
+    sandbox.write(
+        "small/kernel.py.j2",
+        &template.replace("BLOCK", "(16 * BLOCK)").replace("(16 * BLOCK):", "BLOCK:"),
+    );
 }
 
 #[test]
@@ -85,7 +88,7 @@ fn a_guess_is_warned_of_and_a_refused_one_gives_way_to_the_next() {
     let sandbox = Sandbox::new();
     underestimated(&sandbox);
     let guess = sandbox.json("best ./small --device 910b");
-    assert!(guess["verified"] == false && guess["warnings"][0].as_str().unwrap().starts_with("unverified"));
+    assert!(guess["verified"] == false && guess["warnings"].to_string().contains("unverified"));
     let verified = sandbox.json("best ./small --device 910b --verify");
     assert!(verified["verified"] == true && verified["config"]["BLOCK"].as_i64().unwrap() <= 1536);
     assert!(verified["warnings"][0].as_str().unwrap().contains("bytes of UB"), "{verified}");
@@ -96,7 +99,8 @@ fn a_record_does_not_verify_a_shape_whose_tiles_are_larger() {
     let sandbox = Sandbox::new();
     sandbox.copy_kernel("examples/softmax", "softmax", &[]);
     sandbox.json("sweep ./softmax --device 910b --shape 64x256 --budget 1");
-    let verified = |shape| sandbox.json(&format!("best ./softmax --device 910b --shape {shape}"))["verified"].clone();
+    let verified =
+        |shape| sandbox.json(&format!("best ./softmax --device 910b --shape {shape}"))["verified"].clone();
     assert_eq!((verified("64x256"), verified("64x8192")), (json!(true), json!(false)));
 }
 
@@ -106,5 +110,5 @@ fn a_compile_error_gives_the_diagnostic_and_the_templates_line() {
     small_axpy(&sandbox, "[1024]", &[("< n", "- n")]);
     let output = sandbox.run("explain ./small --device 910b");
     let said = String::from_utf8_lossy(&output.stdout).into_owned() + &stderr(&output);
-    assert!(said.contains("1-bit") && said.contains("kernel.py.j2:"), "{said}");
+    assert!(said.contains("boolean") && said.contains("kernel.py.j2:"), "{said}");
 }

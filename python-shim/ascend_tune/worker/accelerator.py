@@ -66,6 +66,9 @@ class Accelerator:
     def accepted(self, options: dict[str, Any]) -> dict[str, Any]:
         return translation.rules.translate(options).options
 
+    def prepare_triton(self) -> None:
+        """A device takes Triton as it is."""
+
     def event(self) -> Any:
         event = self.api.Event(enable_timing=True)
         event.record()

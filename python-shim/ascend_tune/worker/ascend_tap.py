@@ -14,19 +14,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from . import last_stage
-from .compile_cache import Entry
 from .options import Rules
 
 BLOCKIFY = "--enable-auto-blockify-loop"
-# What `--mlir-print-ir-after-failure` prints: the pass, and the function or module that it failed on.
-IR_DUMP = re.compile(r"^// -+// IR Dump After (\w+) Failed.*\n((?s:.*?)^}.*\n)", re.MULTILINE)
-
-
-def split_dumps(output: str) -> tuple[str, str | None]:
-    """The log without its dumps, and the IR of the last attempt at planning each function's memory."""
-    functions = {ir.partition("(")[0]: ir for step, ir in IR_DUMP.findall(output) if step == "PlanMemory"}
-    unplanned = f"module {{\n{''.join(functions.values())}}}\n" if functions else None
-    return IR_DUMP.sub("", output), unplanned
 
 
 class AscendTap:
@@ -81,18 +71,10 @@ class AscendTap:
 
     def compile(self, command: list[str], environment: Mapping[str, str]) -> Any:
         command, ir = [*command, *self.more_flags(command)], Path(command[1]).read_text()
-        entry = None
-        if self.rules.cache and not last_stage.is_installed(environment):
-            programs = [command[0], last_stage.find(last_stage.COMPILER_FOR_950, environment)]
-            entry = Entry(self.rules.cache, programs, [word for word in command if word[:2] == "--"], ir)
-        answer = entry.read() if entry else None
-        done = subprocess.CompletedProcess(command, 1, b"", b"")
-        if answer is None:
-            done, answer = self.ask_compiler(command, environment)
-            # A compiler that was killed, as for want of memory, may do better next time.
-            if entry and done.returncode >= 0:
-                entry.write(answer)
-        self.seen = {**answer, "adapter_ir": ir, "loops_over_blocks": BLOCKIFY in command}
+        done, answer = self.ask_compiler(command, environment)
+        # The adapter marks the scalar loops that it makes, which shows them even where nothing fits.
+        loops = ir.count("ExtractedLoadOrStore")
+        self.seen = {**answer, "scalar_loops": loops, "loops_over_blocks": BLOCKIFY in command}
         done.check_returncode()
         return done
 
@@ -100,11 +82,11 @@ class AscendTap:
         with tempfile.TemporaryDirectory() as folder:
             environment, plan = last_stage.intercepted(environment), Path(folder, last_stage.PLAN)
             done = subprocess.run(command, capture_output=True, cwd=folder, env=environment)
-            log, unplanned = split_dumps((done.stdout + done.stderr).decode(errors="replace"))
+            log = (done.stdout + done.stderr).decode(errors="replace")
             if done.returncode < 0:
                 log += f"\nbishengir-compile was ended by {signal.Signals(-done.returncode).name}"
             if plan.exists():
                 text = plan.read_text() if self.rules.is_950 else last_stage.lowered(plan, command[0])
                 return done, {"log": log, "plan": text}
             reports = [report.read_text() for report in sorted(Path(folder).glob("memory_info*.json"))]
-            return done, {"log": log, "unplanned": unplanned, "memory": reports}
+            return done, {"log": log, "memory": reports}

@@ -18,7 +18,7 @@ _expected: dict[str, dict[str, Any]] = {}
 
 
 def operations(store: Operands) -> dict[str, Callable[..., Any]]:
-    on_store: list[Callable[..., Any]] = [check, initial_memory, set_baseline]
+    on_store: list[Callable[..., Any]] = [check, expect, initial_memory, set_baseline]
     bound = {operation.__name__: functools.partial(operation, store) for operation in on_store}
     return {**bound, "given_inputs": given_inputs}
 
@@ -29,6 +29,11 @@ def initial_memory(store: Operands, program: Program) -> bytes:
     for operand in operands:
         operand.reset()
     return b"".join(store.machine.to_host(operand.memory[operand.inside]) for operand in operands)
+
+
+def expect(store: Operands, program: Program) -> None:
+    """Runs the reference by itself, so that its errors are not laid to the kernel."""
+    reference_result(store, program, store.of(program))
 
 
 def given_inputs(program: Program, names: list[str]) -> dict[str, list[int]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import traceback
 from types import SimpleNamespace
 from typing import Any
 
@@ -33,6 +34,20 @@ def parameters(source: Any) -> list[str]:
     return [name for number, name in enumerate(names) if is_passed(number, name)]
 
 
+def place(error: BaseException | None) -> dict[str, Any] | None:
+    """The line that Triton's front end had reached, in the innermost function that is not Triton's own."""
+    found = None
+    while error is not None:
+        owners = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
+        generator = next((owner for owner in owners[::-1] if type(owner).__name__ == "CodeGenerator"), None)
+        node = getattr(error, "node", None)
+        if generator and node and hasattr(node, "lineno") and "/triton/language/" not in generator.file_name:
+            line = generator.begin_line + node.lineno
+            found = {"file": generator.file_name, "line": line, "column": node.col_offset}
+        error = error.__cause__
+    return found
+
+
 class Compiler:
     def __init__(self, backend: str, arch: str | int, rules: Rules) -> None:
         target = GPUTarget(backend, arch, 32 if backend == "cuda" else 0)
@@ -53,7 +68,12 @@ class Compiler:
 
         def keep_source(source: Any, *arguments: Any, **keywords: Any) -> Any:
             self.source = source
-            return make_ir(source, *arguments, **keywords)
+            try:
+                return make_ir(source, *arguments, **keywords)
+            except Exception as error:
+                # Only now, since Triton then cuts its own frames out of the traceback.
+                vars(error)["place"] = place(error)
+                raise
 
         ASTSource.make_ir = keep_source
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from . import backports
 from .pointer import Dtype, Pointer
 
 ALIGNMENT = 256
@@ -26,7 +27,7 @@ class Host:
     kind = "interpreter"
 
     def allocate(self, size: int) -> Any:
-        spare = np.empty(size + ALIGNMENT, np.uint8)
+        spare = np.zeros(size + ALIGNMENT, np.uint8)
         return spare[-spare.ctypes.data % ALIGNMENT :][:size]
 
     def fill(self, memory: Any, byte: int) -> None:
@@ -49,11 +50,13 @@ class Host:
         return Pointer(Dtype(dtype), memory.ctypes.data, memory)
 
     def accepted(self, options: dict[str, Any]) -> dict[str, Any]:
-        # Triton is imported only now, before a launch: a worker that serves the simulator seldom needs it.
+        return {}
+
+    def prepare_triton(self) -> None:
         from .interpreter import mend_interpreter
 
+        backports.install()
         mend_interpreter()
-        return {}
 
     def event(self) -> Any:
         return Moment()

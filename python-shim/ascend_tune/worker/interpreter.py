@@ -26,6 +26,7 @@ def mend_interpreter() -> None:
     mend_integer_sums()
     mend_slow_maxima()
     mend_repeated_patching()
+    mend_descriptor_strides()
     mend_bfloat16(builder)
     if not hasattr(builder, "create_gather"):
         accept_ascend_dialect(builder)
@@ -79,6 +80,19 @@ def mend_repeated_patching() -> None:
         return undo
 
     interpreter._patch_lang = patch_once
+
+
+def mend_descriptor_strides() -> None:
+    """Triton 3.4 and 3.5 want a descriptor's strides to be multiples of 16 elements, where they mean bytes."""
+
+    def validate(self: Any) -> None:
+        size = self.base.dtype.element_ty.primitive_bitwidth // 8
+        *outer, inner = (stride.data.item() for stride in self.strides)
+        if self.base.data.item() % 16 or inner != 1 or any(stride * size % 16 for stride in outer):
+            raise ValueError("a descriptor needs contiguous rows that start on 16-byte boundaries")
+
+    if hasattr(interpreter, "TensorDescHandle"):
+        interpreter.TensorDescHandle.validate = validate
 
 
 def mend_bfloat16(builder: Any) -> None:

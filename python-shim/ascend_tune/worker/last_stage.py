@@ -24,10 +24,6 @@ def find(name: str, environment: Mapping[str, str]) -> str | None:
     return shutil.which(name, path=os.pathsep.join(filter(None, folders)))
 
 
-def is_installed(environment: Mapping[str, str]) -> bool:
-    return any(find(name, environment) for name in PROGRAMS)
-
-
 def intercepted(environment: Mapping[str, str]) -> dict[str, str]:
     """An environment in which the compiler leaves a copy of its plan in the working folder."""
     programs = tuple(find(name, environment) for name in PROGRAMS)

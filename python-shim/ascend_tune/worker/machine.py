@@ -27,6 +27,9 @@ class Machine(Protocol):
     def accepted(self, options: dict[str, Any]) -> dict[str, Any]:
         """The compile options that a launch here takes."""
 
+    def prepare_triton(self) -> None:
+        """Called before a kernel is loaded. A worker that serves the simulator seldom imports Triton at all."""
+
     def event(self) -> Any:
         """A recorded event, with torch's `query` and `elapsed_time`."""
 
@@ -49,6 +52,7 @@ def launcher(
     machine: Machine, program: Program, tensors: Mapping[str, Any], scalars: Mapping[str, Any]
 ) -> Callable[[], None]:
     """Binds the arguments once, so that each call only launches the stages."""
+    machine.prepare_triton()
     calls = [
         (
             function(program, stage)[tuple(stage["grid"])],

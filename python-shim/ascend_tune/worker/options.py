@@ -20,8 +20,6 @@ class Rules:
     compiler: str = ""
     has_chip: bool = True
     is_950: bool = False
-    #: The folder for the compiler's answers, if they may be kept.
-    cache: str | None = None
     #: For options that a launch does not give.
     defaults: dict[str, Any] = field(default_factory=dict)
     #: Options that the toolchain lacks, and the values at which that makes no difference.

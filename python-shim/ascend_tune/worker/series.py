@@ -15,6 +15,7 @@ class Repeated:
     """One stage, bound once. On a GPU, a launch that needs no new binary goes round Triton's JIT."""
 
     def __init__(self, machine: Machine, program: Program, stage: Stage, tensors: Mapping[str, Any]) -> None:
+        machine.prepare_triton()
         self.kernel, self.grid = function(program, stage), (*stage["grid"], 1, 1)[:3]
         self.arguments = bind(program, stage, tensors, program["scalars"])
         self.options = machine.accepted(stage["options"])

@@ -41,9 +41,9 @@ class Service:
     ) -> None:
         """Imports wait until here, since each role needs others and some must see the environment first."""
         options.rules = options.Rules(**rules)
-        if backend == "npu" and not options.rules.has_chip:
-            backports.install()
         if role == "compiler":
+            if backend == "npu" and not options.rules.has_chip:
+                backports.install()
             if backend == "cuda":
                 sys.meta_path.insert(0, NoTorch)
             from .compiling import Compiler
@@ -90,7 +90,7 @@ class Service:
             # A device that waits for a lost rank would never answer.
             is_cut_off = operation in self.communicating
             poisoned = is_cut_off or (self.machine is not None and not self.machine.is_healthy())
-            failure = {"reason": describe(error), "place": place(error), "poisoned": poisoned}
+            failure = {"reason": describe(error), "place": getattr(error, "place", None), "poisoned": poisoned}
             return json.dumps({"failed": failure}).encode(), b""
         self.account.book(operation, arguments, began, operation in self.communicating)
         if isinstance(result, bytes):
@@ -117,20 +117,6 @@ def causes(error: BaseException) -> list[BaseException]:
 def describe(error: BaseException) -> str:
     cause = causes(error)[-1]
     return tool_output(cause) or f"{type(cause).__name__}: {getattr(cause, 'error_message', None) or cause}"
-
-
-def place(error: BaseException) -> dict[str, Any] | None:
-    """The line that Triton's front end had reached, in the innermost function that is not Triton's own."""
-    found = None
-    for cause in causes(error):
-        frames = [frame for frame, _ in traceback.walk_tb(cause.__traceback__)]
-        owners = [frame.f_locals.get("self") for frame in frames]
-        generator = next((owner for owner in reversed(owners) if type(owner).__name__ == "CodeGenerator"), None)
-        node = getattr(cause, "node", None)
-        if generator and node and hasattr(node, "lineno") and "/triton/language/" not in generator.file_name:
-            line = generator.begin_line + node.lineno
-            found = {"file": generator.file_name, "line": line, "column": node.col_offset}
-    return found
 
 
 def serve() -> None:

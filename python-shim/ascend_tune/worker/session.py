@@ -68,7 +68,9 @@ class Session:
 
     def alloc(self, id: int, bytes: int) -> None:
         self.held[id] = self.machine.allocate(bytes)
-        self.machine.fill(self.held[id], 0)
+        # The host's memory comes as zeros, and takes no room until it is used.
+        if self.machine.kind != "interpreter":
+            self.machine.fill(self.held[id], 0)
 
     def free(self, id: int) -> None:
         # A binding would keep the memory alive.

@@ -62,6 +62,7 @@ impl Session {
         self.synchronize()?;
         self.barrier(&self.world())?;
         self.metering.stopped = None;
+        self.simulated.iter_mut().for_each(|simulated| simulated.busy = Default::default());
         self.metering.meter = self.metering.counters.as_ref().map(Counters::start);
         self.ask(json!({"op": "open_account"}))
     }
@@ -89,7 +90,19 @@ impl Session {
             return Ok(stopped);
         }
         let energy = self.metering.meter.take().and_then(|meter| meter.read());
-        Ok(RankAccount { energy, ..self.ask(json!({"op": "account", "rank": self.world().rank}))? })
+        let booked: RankAccount = self.ask(json!({"op": "account", "rank": self.world().rank}))?;
+        // To the worker, the simulator's work looks like the driver's.
+        let busy_us = self
+            .simulated
+            .as_ref()
+            .map_or(0.0, |simulated| 1e6 * simulated.busy.as_secs_f64())
+            .min(booked.host_us);
+        Ok(RankAccount {
+            energy,
+            compute_us: booked.compute_us + busy_us,
+            host_us: booked.host_us - busy_us,
+            ..booked
+        })
     }
 }
 

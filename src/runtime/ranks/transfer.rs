@@ -9,7 +9,7 @@ use crate::runtime::{Buffer, RuntimeError, Session};
 /// write a buffer that it sends, or touch one that it receives.
 #[derive(Debug)]
 #[must_use = "a transfer has ended only once it is waited for"]
-pub(crate) struct Transfer(Option<u64>);
+pub(crate) struct Transfer(Option<(u64, Vec<Buffer>)>);
 
 impl Session {
     pub(crate) fn start_broadcast(
@@ -22,7 +22,13 @@ impl Session {
         if group.size == 1 || buffer.is_empty() {
             return Ok(Transfer(None));
         }
-        self.start(json!({"op": "start_broadcast", "group": group.id, "root": root, "view": buffer}))
+        let (sent, received) =
+            if root == group.rank { (vec![buffer], vec![]) } else { (vec![], vec![buffer]) };
+        self.start(
+            json!({"op": "start_broadcast", "group": group.id, "root": root, "view": buffer}),
+            sent,
+            received,
+        )
     }
 
     /// Sends buffers to ranks and receives others. What one rank sends another is received in the same order.
@@ -44,21 +50,32 @@ impl Session {
         if sends.is_empty() && receives.is_empty() {
             return Ok(Transfer(None));
         }
-        self.start(json!({"op": "start_exchange", "group": group.id, "sends": sends, "receives": receives}))
+        let request =
+            json!({"op": "start_exchange", "group": group.id, "sends": sends, "receives": receives});
+        let [sent, received] =
+            [sends, receives].map(|messages| messages.into_iter().map(|(_, buffer)| buffer).collect());
+        self.start(request, sent, received)
     }
 
     /// Launches from now on see what was received.
     pub(crate) fn wait(&mut self, transfer: Transfer) -> Result<(), RuntimeError> {
-        if let Some(id) = transfer.0 {
+        if let Some((id, received)) = transfer.0 {
             self.ask_ranks::<()>(json!({"op": "wait_for_transfer", "id": id}), &[])?;
+            received.into_iter().try_for_each(|buffer| self.take_twin(buffer))?;
         }
         Ok(())
     }
 
-    fn start(&mut self, mut request: serde_json::Value) -> Result<Transfer, RuntimeError> {
+    fn start(
+        &mut self,
+        mut request: serde_json::Value,
+        sent: Vec<Buffer>,
+        received: Vec<Buffer>,
+    ) -> Result<Transfer, RuntimeError> {
+        sent.into_iter().try_for_each(|buffer| self.fill_twin(buffer))?;
         let id = self.new_id();
         request["id"] = id.into();
         self.ask_ranks::<()>(request, &[])?;
-        Ok(Transfer(Some(id)))
+        Ok(Transfer(Some((id, received))))
     }
 }

@@ -1,0 +1,82 @@
+//! The Ascend compiler's reports on disk, so that a kernel that was seen before needs no Python. Deleting any of
+//! them only costs time.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::{fs, io};
+
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde_json::json;
+
+use super::toolchain::install_stamp;
+use super::{Target, cache};
+use crate::kernel::Program;
+
+/// In each of 256 folders. An entry takes some 10 KB.
+const MAX_ENTRIES: usize = 64;
+/// Modules that come with the toolchain. Any other may change without our knowing.
+const FIXED_MODULES: [&str; 4] = ["triton", "math", "typing", "__future__"];
+
+pub struct Entry(PathBuf);
+
+impl Entry {
+    /// None where the answer must come from the compiler itself.
+    pub fn of(target: &Target, program: &Program) -> Option<Self> {
+        let words = |line: &str| {
+            line.split([' ', '.', ',']).filter(|word| !word.is_empty()).take(2).map(str::to_owned).collect()
+        };
+        let imports_other = |words: Vec<String>| matches!(&words[..], [verb, module] if (verb == "import" || verb == "from") && !FIXED_MODULES.contains(&module.as_str()));
+        let mut settings: Vec<_> =
+            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TRITON_")).collect();
+        settings.sort();
+        // Triton's own way to say that nothing is to come from a cache.
+        let is_refused = std::env::var_os("TRITON_ALWAYS_COMPILE").is_some_and(|value| value == "1");
+        if target.present
+            || !target.device.is_ascend()
+            || is_refused
+            || program.source.lines().map(words).any(imports_other)
+        {
+            return None;
+        }
+        let stages: Vec<_> = program
+            .stages
+            .iter()
+            .map(|stage| json!([stage.function, stage.arguments, stage.options]))
+            .collect();
+        let types: Vec<_> = program.tensors.iter().map(|tensor| json!([tensor.name, tensor.dtype])).collect();
+        let toolchain = &target.toolchain;
+        let given = json!([
+            target.device.name,
+            toolchain.rules(&target.device, false),
+            stages,
+            types,
+            program.scalars
+        ]);
+        let parts = [
+            &given.to_string(),
+            &program.source,
+            &install_stamp(&toolchain.python),
+            &format!("{settings:?}"),
+            cache::worker_digest(),
+        ];
+        let key = cache::digest(parts);
+        Some(Self(cache::root().join("compiles").join(&key[..2]).join(&key[2..])))
+    }
+
+    pub fn read(&self) -> Option<String> {
+        let mut text = String::new();
+        GzDecoder::new(fs::File::open(&self.0).ok()?).read_to_string(&mut text).ok().map(|_| text)
+    }
+
+    pub fn write(&self, text: &str) -> io::Result<()> {
+        let folder = self.0.parent().unwrap_or(&self.0);
+        fs::create_dir_all(folder)?;
+        let mut encoder = GzEncoder::new(tempfile::NamedTempFile::new_in(folder)?, Compression::fast());
+        encoder.write_all(text.as_bytes())?;
+        encoder.finish()?.persist(&self.0)?;
+        let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
+        let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(dated).collect();
+        entries.sort();
+        entries.iter().rev().skip(MAX_ENTRIES).try_for_each(|(_, path)| fs::remove_file(path))
+    }
+}

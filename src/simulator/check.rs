@@ -1,0 +1,162 @@
+//! Computing a launch's results, with or without the search for hazards.
+
+use rustc_hash::FxHashMap;
+
+use super::addresses::unwritten;
+use super::hazards::{Hazards, Site, Suspect};
+use super::machine::Machine;
+use super::memory::Contents;
+use super::view::Space;
+use super::{Finding, FindingKind, Halt, Launch, Use};
+
+/// Reruns that look for the suspects that matter, once it is known that some do.
+const MAX_RERUNS: usize = 24;
+
+pub struct Report {
+    pub findings: Vec<Finding>,
+    /// Buffers that were written over each other. That is often meant, so they only explain a wrong result.
+    pub collisions: Vec<Finding>,
+    /// Where each tensor, by name, was last written.
+    pub last_writes: Vec<(String, (String, u32))>,
+}
+
+fn machine<'a>(launch: &'a Launch, allocations: impl IntoIterator<Item = &'a mut [u8]>) -> Machine<'a> {
+    Machine::new(launch, allocations.into_iter().map(Contents::Writable).collect())
+}
+
+/// Leaves the results in `allocations`. It finds only accesses outside a tensor, and faulty flags.
+pub fn execute(launch: &Launch, allocations: &mut [&mut [u8]]) -> Result<Vec<Finding>, Halt> {
+    launch.require_support()?;
+    let mut machine = machine(launch, allocations.iter_mut().map(|bytes| &mut **bytes));
+    machine.run_all().map(|()| machine.findings)
+}
+
+/// The same, and it also finds races, unwritten output and unwritten memory that reaches a result.
+pub fn check(launch: &Launch, allocations: &mut [&mut [u8]]) -> Result<Report, Halt> {
+    launch.require_support()?;
+    let initial: Vec<Vec<u8>> = allocations.iter().map(|bytes| bytes.to_vec()).collect();
+    let mut first = machine(launch, allocations.iter_mut().map(|bytes| &mut **bytes));
+    first.hazards = Hazards::Tracked(Box::default());
+    first.run_all()?;
+    let Machine {
+        hazards: Hazards::Tracked(mut tracker),
+        mut findings,
+        memory,
+        steps,
+        is_deadlocked: false,
+        ..
+    } = first
+    else {
+        return Ok(Report { findings: first.findings, collisions: Vec::new(), last_writes: Vec::new() });
+    };
+    let mut last_writes = Vec::new();
+    for (index, tensor) in launch.tensors.iter().enumerate() {
+        let view = tensor.view(index).filter(|_| tensor.usage == Use::Output);
+        let missing = view.and_then(|view| tracker.first_unwritten(&memory, &view));
+        let last_write = tracker.last_write(&memory, Space::Tensor(index as u16));
+        findings.extend(missing.map(|(byte, bytes)| unwritten(launch, tensor, byte, bytes, last_write)));
+        last_writes
+            .extend(last_write.and_then(|(stage, pc)| Some((tensor.name.clone(), launch.place(stage, pc)?))));
+    }
+    drop(memory);
+
+    let rerun = Rerun { launch, initial, results: allocations, max_steps: 4 * steps + 100_000 };
+    let (mut guilty, doubtful): (Vec<_>, Vec<_>) =
+        tracker.suspects.iter().partition(|(_, suspect)| suspect.is_certain);
+    rerun.narrow(&doubtful, &mut { MAX_RERUNS }, &mut guilty)?;
+    guilty.into_iter().for_each(|(site, suspect)| describe(launch, site, suspect).add_to(&mut findings));
+    let mut collisions = Vec::new();
+    for (Site { kind, stage, pc, other }, (space, buffer)) in &tracker.collisions {
+        let [own, other] = [buffer, other].map(|pc| launch.line_of(*stage, *pc));
+        let message = format!(
+            "the buffer of {own} is read here after {other} wrote another buffer at the same address of {}",
+            launch.space_name(*space)
+        );
+        Finding::error(*kind, launch.place(*stage, *pc), message).add_to(&mut collisions);
+    }
+    Ok(Report { findings, collisions, last_writes })
+}
+
+type Suspected<'a> = (&'a Site, &'a Suspect);
+
+struct Rerun<'a, 'b> {
+    launch: &'a Launch<'a>,
+    initial: Vec<Vec<u8>>,
+    results: &'a [&'b mut [u8]],
+    max_steps: u64,
+}
+
+impl Rerun<'_, '_> {
+    /// Adds those of `suspects` that change a result to `guilty`, by halving.
+    fn narrow<'s>(
+        &self,
+        suspects: &[Suspected<'s>],
+        reruns: &mut usize,
+        guilty: &mut Vec<Suspected<'s>>,
+    ) -> Result<(), Halt> {
+        if suspects.is_empty() || *reruns == 0 {
+            return Ok(());
+        }
+        *reruns -= 1;
+        if !self.changes_results(suspects)? {
+            return Ok(());
+        }
+        let (known, (left, right)) = (guilty.len(), suspects.split_at(suspects.len() / 2));
+        if !left.is_empty() {
+            self.narrow(left, reruns, guilty)?;
+            self.narrow(right, reruns, guilty)?;
+        }
+        guilty.extend(suspects.first().filter(|_| guilty.len() == known));
+        Ok(())
+    }
+
+    fn changes_results(&self, suspects: &[Suspected]) -> Result<bool, Halt> {
+        let mut changes = FxHashMap::<_, Vec<_>>::default();
+        for (serial, space, run) in suspects.iter().flat_map(|(_, suspect)| &suspect.reads) {
+            changes.entry(*serial).or_default().push((*space, run.clone()));
+        }
+        let mut allocations = self.initial.clone();
+        let mut rerun = machine(self.launch, allocations.iter_mut().map(Vec::as_mut_slice));
+        rerun.hazards = Hazards::Changed(changes);
+        rerun.allow_steps(self.max_steps);
+        let ended = rerun.run_all();
+        drop(rerun);
+        let mut results = self.launch.tensors.iter().filter(|tensor| tensor.usage != Use::Scratch);
+        match ended {
+            Ok(()) => {
+                Ok(results.any(|tensor| allocations[tensor.allocation] != *self.results[tensor.allocation]))
+            }
+            Err(Halt::Stopped) => Err(Halt::Stopped),
+            Err(_) => Ok(true),
+        }
+    }
+}
+
+fn describe(launch: &Launch, site: &Site, suspect: &Suspect) -> Finding {
+    let (name, other, [own, rival]) =
+        (launch.space_name(suspect.space), launch.line_of(site.stage, site.other), suspect.queues);
+    let verb = if suspect.is_certain { "writes" } else { "reads" };
+    let message = match site.kind {
+        FindingKind::OutOfBoundsRead => {
+            format!("it reads outside {name}, and what it finds reaches a result; mask the load")
+        }
+        FindingKind::UninitializedRead => {
+            format!("it reads bytes of {name} that nothing wrote, and they reach a result")
+        }
+        FindingKind::ProgramRace => format!(
+            "one program {verb} bytes of {name} that another writes on {other}, so the result depends on their order; \
+             use an atomic, or give each program its own part"
+        ),
+        FindingKind::CoreRace => format!(
+            "the {} {verb} bytes of {name} that the {} writes on {other}, with no signal between them",
+            own.core_name(),
+            rival.core_name()
+        ),
+        _ => format!(
+            "the {} pipe {verb} bytes of {name} that the {} pipe writes on {other}, with no flag between them",
+            own.pipe(),
+            rival.pipe()
+        ),
+    };
+    Finding::error(site.kind, launch.place(site.stage, site.pc), message)
+}
