@@ -1,6 +1,6 @@
 //! Where a plan puts its buffers, and which of them are in use when each memory is fullest.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{Function, Location, Op, Pc, Plan, Slot};
@@ -80,37 +80,15 @@ impl Plan {
 
     /// For each buffer by its operation: from where to where it is kept, and its first use.
     fn lives(&self, function: &Function) -> BTreeMap<Pc, [Pc; 3]> {
-        let mut buffers_of = vec![BTreeSet::new(); function.slots as usize];
-        let mut lives = BTreeMap::<Pc, [Pc; 3]>::new();
-        // Twice, for what loops carry.
-        for pc in (function.start..function.end).chain(function.start..function.end) {
-            let (flows, used): (Vec<(Slot, Slot)>, &[Slot]) = match &self.ops[pc] {
-                Op::Buffer { to, .. } => {
-                    buffers_of[*to as usize].insert(pc);
-                    continue;
-                }
-                Op::Subview { to, from, .. }
-                | Op::Reinterpret { to, from, .. }
-                | Op::Collapse { to, from, .. }
-                | Op::Expand { to, from, .. }
-                | Op::View { to, from, .. }
-                | Op::Bitcast { to, from, .. } => (vec![(*to, *from)], &[]),
-                Op::Metadata { to, from } => (to.iter().take(1).map(|to| (*to, *from)).collect(), &[]),
-                Op::Select { to, choices, .. } => (choices.map(|from| (*to, from)).into(), &[]),
-                Op::Move(pairs) => (pairs.to_vec(), &[]),
-                Op::Call { operands, .. } | Op::VectorFunction { operands, .. } => (Vec::new(), operands),
-                Op::Load { from: slot, .. } | Op::Store { into: slot, .. } => {
-                    (Vec::new(), std::slice::from_ref(slot))
-                }
+        let (buffers_of, mut lives) = (self.buffers_of(function), BTreeMap::<Pc, [Pc; 3]>::new());
+        for pc in function.start..function.end {
+            let used: &[Slot] = match &self.ops[pc] {
+                Op::Call { operands, .. } | Op::VectorFunction { operands, .. } => operands,
+                Op::Load { from: slot, .. } | Op::Store { into: slot, .. } => std::slice::from_ref(slot),
                 _ => continue,
             };
-            for (to, from) in flows {
-                let passed = buffers_of[from as usize].clone();
-                buffers_of[to as usize].extend(passed);
-            }
             for buffer in used.iter().flat_map(|slot| &buffers_of[*slot as usize]) {
-                let life = lives.entry(*buffer).or_insert([pc; 3]);
-                *life = [life[0].min(pc), life[1].max(pc), life[2]];
+                lives.entry(*buffer).or_insert([pc; 3])[1] = pc;
             }
         }
         for body in self.loops() {

@@ -6,6 +6,7 @@
 mod affine;
 mod arithmetic;
 mod buffers;
+mod flow;
 mod location;
 mod loops;
 mod op;
@@ -24,7 +25,7 @@ pub use routine::{Binary, Kind, Routine, Scalars, Unary};
 pub use types::{BufferType, Elem, memory_named};
 
 /// The most axes of a buffer.
-pub const MAX_RANK: usize = 6;
+pub const MAX_RANK: usize = 12;
 
 /// The cores that something runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

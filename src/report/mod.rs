@@ -7,6 +7,7 @@ mod dropped;
 mod entry;
 mod roofline;
 mod sweep;
+mod timeline;
 mod trials;
 
 use std::collections::BTreeMap;

@@ -5,6 +5,7 @@ use minijinja::{Value, context};
 use super::dropped::Tally;
 use super::entry::Entry;
 use super::markup;
+use super::timeline::describe_timeline;
 use super::trials::Field;
 use crate::db::{Record, Trial};
 use crate::space::describe;
@@ -14,6 +15,7 @@ pub fn describe_sweep(entry: &Entry, trials: &[Trial]) -> Value {
     let (field, mut tally) = (Field::of(entry, trials), Tally::default());
     tally.add("", trials);
     let charts = [field.convergence(), field.by_tile(), field.by_buffer()];
+    let winning = entry.record.and_then(|record| trials.iter().find(|trial| trial.config == record.config));
     context! {
         anchor => entry.anchor,
         title => entry.title(),
@@ -24,6 +26,7 @@ pub fn describe_sweep(entry: &Entry, trials: &[Trial]) -> Value {
         winner => entry.record.map(|record| winner(entry, record)),
         trials => trials.len(),
         charts => charts.iter().flatten().map(markup).collect::<Value>(),
+        timeline => winning.and_then(|trial| describe_timeline(&trial.timeline)),
         dropped => tally.rows(),
     }
 }

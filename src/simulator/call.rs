@@ -20,7 +20,8 @@ impl Machine<'_> {
         let queue = Queue::of(core.index, Pipe::Scalar);
         self.scalar_access(core, pc, &element, false);
         let mut value = Scalar::UNKNOWN;
-        let is_known = element.marks & mark::UNKNOWN == 0 && self.memory.is_known(&element);
+        let is_known =
+            self.computed[pc] && element.marks & mark::UNKNOWN == 0 && self.memory.is_known(&element);
         self.access(pc, queue, &[element], &[], false, |memory| {
             if is_known {
                 let mut bytes = [0; 8];
@@ -37,7 +38,7 @@ impl Machine<'_> {
         self.access(pc, queue, &[], &[element], false, |memory| {
             memory.write(&element, &value.bits.to_le_bytes())
         });
-        self.memory.set_known(&element, value.is_known() && element.marks & mark::UNKNOWN == 0);
+        self.note_known(pc, &element, value.is_known() && element.marks & mark::UNKNOWN == 0);
     }
 
     fn scalar_access(&mut self, core: &Core, pc: Pc, element: &View, is_write: bool) {
@@ -87,7 +88,7 @@ impl Machine<'_> {
                 self.occupy(core, pc, routine.pipe(), cycles);
             }
         }
-        let is_known = self.computes
+        let is_known = self.computed[pc]
             && operands.is_known
             && operands.sources.iter().all(|view| self.memory.is_known(view));
         self.steps += if is_known { (elements / ELEMENTS_PER_STEP) as u64 } else { 0 };
@@ -102,10 +103,14 @@ impl Machine<'_> {
         } else {
             self.product_access(core, pc, &operands, compute);
         }
-        if self.computes {
-            operands.targets.iter().for_each(|target| self.memory.set_known(target, is_known));
-        }
+        operands.targets.iter().for_each(|target| self.note_known(pc, target, is_known));
         Ok(())
+    }
+
+    fn note_known(&mut self, pc: Pc, written: &View, is_known: bool) {
+        if self.computed[pc] || matches!(written.space, Space::Tensor(_)) {
+            self.memory.set_known(written, is_known);
+        }
     }
 
     /// A product waits for its operands itself, and for a free half of L0A and L0B.

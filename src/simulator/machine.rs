@@ -65,7 +65,8 @@ pub struct Machine<'a> {
     pub program: u64,
     cores: Vec<Core>,
     pub memory: Memory<'a>,
-    /// False where no address depends on what the local memories hold.
+    /// For each operation, whether its data are computed. With no tensors, only those that steer are.
+    pub computed: Vec<bool>,
     pub computes: bool,
     pub pipes: Pipes,
     /// The number of the latest access.
@@ -93,6 +94,7 @@ impl<'a> Machine<'a> {
             program: 0,
             cores: Vec::new(),
             memory: Memory::new(launch, allocations),
+            computed: Vec::new(),
             computes: true,
             pipes: Pipes::default(),
             serial: 0,
@@ -147,7 +149,9 @@ impl<'a> Machine<'a> {
         let entries = units.filter_map(|(core, unit)| Some((core, plan.entry(unit)?)));
         self.cores = entries.map(|(core, function)| self.bind(core, function)).collect::<Result<_, _>>()?;
         self.memory.lay_out(self.launch, plan);
-        self.computes = self.memory.is_whole() || plan.ops.iter().any(|op| matches!(op, Op::Load { .. }));
+        self.computed =
+            if self.memory.is_whole() { vec![true; plan.ops.len()] } else { plan.steering_accesses() };
+        self.computes = self.computed.contains(&true);
         self.hazards.begin_stage(self.serial);
         Ok(())
     }
@@ -356,7 +360,12 @@ impl<'a> Machine<'a> {
     }
 
     fn take_flag(&mut self, core: &Core, pc: Pc, place: usize) {
-        if let (Some((flag, waited)), Some(meter)) = (self.pipes.take(place), &mut self.meter) {
+        let idle_from = self.pipes.end(core.index);
+        if let (Some((flag, mut waited)), Some(meter)) = (self.pipes.take(place), &mut self.meter) {
+            if flag.to.pipe() == Pipe::Scalar {
+                // It runs ahead of its core, which loses nothing until the other pipes have run dry.
+                waited = waited.min(self.pipes.of(flag.to).cycle - idle_from).max(0.0);
+            }
             meter.waited(flag.to, flag.from, pc, waited * core.weight);
         }
     }

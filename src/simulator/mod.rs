@@ -29,6 +29,6 @@ mod view;
 
 pub use addresses::check_addresses;
 pub use check::{Report, check, execute};
-pub use finding::{Finding, FindingKind};
+pub use finding::{Finding, FindingKind, Severity};
 pub use launch::{Argument, Halt, Launch, Stage, Tensor, Use};
 pub use timing::{Activity, LineCost, Timing, Wait, time};

@@ -44,7 +44,7 @@ impl fmt::Display for Local {
             Self::L0c => "L0C",
             Self::Workspace | Self::Runtime => "the compiler's workspace",
             Self::Ub(_) => "UB",
-            Self::Unplanned(_) => "a buffer that the compiler gave no address",
+            Self::Unplanned(_) => "a buffer with no address",
         })
     }
 }
@@ -224,10 +224,13 @@ impl View {
     /// The same by blocks, each with a bit for every byte of it that is touched.
     pub fn blocks(&self, bounds: &Range<i64>, mut visit: impl FnMut(usize, u32)) {
         self.runs(bounds, |run| {
-            for block in run.start / BLOCK..=(run.end - 1) / BLOCK {
-                let (from, to) = ((run.start - block * BLOCK).max(0), (run.end - block * BLOCK).min(BLOCK));
-                visit(block as usize, (u32::MAX >> (BLOCK - (to - from))) << from);
+            let (first, last) = ((run.start / BLOCK) as usize, ((run.end - 1) / BLOCK) as usize);
+            let (mut block, mut mask) = (first, u32::MAX << (run.start % BLOCK));
+            while block < last {
+                visit(block, mask);
+                (block, mask) = (block + 1, u32::MAX);
             }
+            visit(last, mask & u32::MAX >> (BLOCK - 1 - (run.end - 1) % BLOCK));
         });
     }
 }

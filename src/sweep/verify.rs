@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use crate::db::Checked;
 use crate::kernel::{Instance, Program, Role};
 use crate::model::{CostModel, Fit};
-use crate::plan::Op;
 use crate::runtime::{
     Compiled, Compiler, Fault, Runner, RuntimeError, SIMULATOR, Target, interrupt, own_allocations,
 };
-use crate::simulator::{self, Finding, FindingKind, Halt, Report, Timing};
+use crate::simulator::{self, Finding, FindingKind, Halt, Report, Severity, Timing, Use};
 
 /// A tuned shape up to this size is run with data too, since its plan may differ from that of the ragged one.
 const MAX_RUN_BYTES: u64 = 4 << 20;
 const MAX_RUN_FLOPS: f64 = 1e9;
 /// Index tensors with more elements are not made for the tuned shape.
 const MAX_INDEX_ELEMENTS: u64 = 1 << 22;
+/// Nor are they if the tensors take more, since `inputs` may make all of them.
+const MAX_INPUT_BYTES: u64 = 1 << 30;
 /// The interpreter rounds and sums in another order than the chip. Past these, for results of 16 bits and of more,
 /// that cannot be the cause.
 const INTERPRETER_TOLERANCES: [f64; 2] = [3e-2, 1e-3];
@@ -26,6 +27,8 @@ pub struct Verification {
     pub checks: Vec<Checked>,
     /// Errors first.
     pub findings: Vec<Finding>,
+    /// What was said of outputs that are meant to be written only in part.
+    partial: Vec<String>,
 }
 
 impl Verification {
@@ -85,13 +88,8 @@ impl Verifier<'_> {
             |error| Fault::Raised(format!("it cannot be checked at the sizes of [check.at]: {error}"));
         let (ragged, mut found) = (instance.ragged().map_err(misfit)?, Verification::default());
         let is_simulated = self.results(&ragged, &mut found)?;
-        let bytes: u64 = compiled
-            .program
-            .tensors
-            .iter()
-            .map(|tensor| tensor.span().saturating_mul(tensor.dtype.size()))
-            .fold(0, u64::saturating_add);
-        let is_small = bytes <= MAX_RUN_BYTES && instance.case().flops()? <= MAX_RUN_FLOPS;
+        let is_small =
+            total_bytes(&compiled.program) <= MAX_RUN_BYTES && instance.case().flops()? <= MAX_RUN_FLOPS;
         if is_simulated
             && is_small
             && !found.is_wrong()
@@ -183,6 +181,17 @@ impl Verifier<'_> {
         let (case, shape) = (instance.case(), &instance.case().problem().shape);
         let (what, is_source_right) = match judged {
             Judged::Right(error) => {
+                // A reference that expects the gaps shows that they are meant, as in a triangular result.
+                for finding in found
+                    .findings
+                    .extract_if(.., |finding| finding.kind == FindingKind::UnwrittenOutput)
+                    .collect::<Vec<_>>()
+                {
+                    found.partial.push(finding.message.clone());
+                    found
+                        .findings
+                        .extend(against.map(|_| Finding { severity: Severity::Warning, ..finding }));
+                }
                 found.checks.push(Checked {
                     against: against.map(str::to_owned),
                     ..Checked::new(SIMULATOR, shape.clone(), error)
@@ -293,9 +302,15 @@ impl Verifier<'_> {
         let known = index_tensors(self.runner, compiled)?;
         let known: Vec<Option<&[u8]>> = known.iter().map(Option::as_deref).collect();
         let (program, limit) = (&compiled.program, self.runner.check_limit());
-        match compiled.simulate(own_allocations(program), &program.scalars, limit, |launch| {
-            simulator::check_addresses(launch, &known)
-        }) {
+        let mut tensors = own_allocations(program);
+        for tensor in &mut tensors {
+            if found.partial.iter().any(|said| said.contains(&format!("`{}`", tensor.name))) {
+                tensor.usage = Use::Scratch;
+            }
+        }
+        match compiled
+            .simulate(tensors, &program.scalars, limit, |launch| simulator::check_addresses(launch, &known))
+        {
             Ok(report) => {
                 report.findings.into_iter().for_each(|finding| finding.add_to(&mut found.findings));
                 found
@@ -326,6 +341,14 @@ enum Judged {
     Alone(String),
 }
 
+fn total_bytes(program: &Program) -> u64 {
+    program
+        .tensors
+        .iter()
+        .map(|tensor| tensor.span().saturating_mul(tensor.dtype.size()))
+        .fold(0, u64::saturating_add)
+}
+
 /// The inner error is why it could not be done.
 fn unless_fatal<T>(result: Result<T, Fault>) -> Result<Result<T, String>, RuntimeError> {
     result.map_or_else(|fault| fault.reason().map(Err), |value| Ok(Ok(value)))
@@ -341,7 +364,8 @@ fn index_tensors(runner: &mut Runner, compiled: &Compiled) -> Result<Vec<Option<
             .filter(|tensor| !tensor.dtype.is_float() && matches!(tensor.role, Role::In | Role::Inout))
     };
     let mut plans = compiled.stages.iter().filter_map(|stage| stage.plan.as_ref());
-    let is_needed = plans.any(|plan| plan.ops.iter().any(|op| matches!(op, Op::Load { .. })))
+    let is_needed = plans.any(|plan| plan.steering_accesses().contains(&true))
+        && total_bytes(program) <= MAX_INPUT_BYTES
         && program.reference.contains("def inputs")
         && (1..=MAX_INDEX_ELEMENTS)
             .contains(&indices().map(|tensor| tensor.span()).fold(0, u64::saturating_add));
