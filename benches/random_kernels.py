@@ -105,9 +105,9 @@ def outcome(found: dict) -> tuple[str, str]:
         causes = [f for f in found["findings"] if f["severity"] == "error" and f["line"]]
         explained = [f"line {f['line']}: {f['message']}" for f in causes if f["kind"] != "miscompile"]
         return ("explained", explained[0]) if explained else ("NOT EXPLAINED", found["failure"])
-    if [check["on"] for check in found["checks"]] == ["simulator"]:
+    if {check["on"] for check in found["checks"]} == {"simulator"}:
         return "agree", ""
-    return "not compared", "; ".join(found["warnings"])
+    return "not compared", "; ".join(f["message"] for f in found["findings"])
 
 
 def main() -> None:

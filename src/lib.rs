@@ -56,6 +56,9 @@ pub mod blas;
 // The drivers' host logic.
 mod apps;
 
+// Other people's programs: their launches recorded, checked, tuned and served.
+mod capture;
+
 // Other tools' files, and the checks of an export.
 mod exchange;
 

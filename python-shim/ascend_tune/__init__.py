@@ -3,6 +3,7 @@
 from ._configure import configure
 from ._inline.decorator import Autotuner, autotune
 from ._inline.settings import TuneWarning
+from ._install import install
 from ._lookup import Choice, Selector, best
 from ._native import InputError, TuneError, __version__
 from ._sweep import Record, sweep
@@ -19,5 +20,6 @@ __all__ = [
     "autotune",
     "best",
     "configure",
+    "install",
     "sweep",
 ]

@@ -118,7 +118,7 @@ fn check_chip(subjects: &[Subject], tolerance: f64, context: &Context) -> Result
 
 /// The decorator's kernels have no folder. Any other's was just not named.
 fn without_folder(record: &Record, report: &mut Report) {
-    if !record.key.has_folder() {
+    if !record.key.has_folder() || record.origin.is_some() {
         report.skipped =
             Some("its kernel has no folder, so only its compiler's version was checked".to_owned());
     } else {

@@ -1,18 +1,22 @@
 //! `explain`: one configuration through the real compiler.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
 
 use super::context::table;
-use super::problem::ProblemArgs;
+use super::problem::{ProblemArgs, settings};
 use super::{Context, Failure};
+use crate::capture::{self, FunctionRequest};
 use crate::db::{Checked, Database};
 use crate::device::Memory;
 use crate::exchange::trace;
-use crate::kernel::Kernel;
+use crate::kernel::recorded::Given;
+use crate::kernel::{Case, Kernel};
 use crate::simulator::{Finding, FindingKind, LineCost};
-use crate::space::describe;
-use crate::sweep::{Analysis, Explanation, Options, Sweep};
+use crate::space::{Config, describe};
+use crate::sweep::{Analysis, Explanation, Fate, Options, Sweep};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -25,15 +29,54 @@ pub struct Args {
     /// Write the simulated timeline to this file, which Perfetto opens
     #[arg(long, value_name = "FILE.json")]
     trace: Option<PathBuf>,
+    /// For FILE.py:NAME: the parameters' types in order, as in "*fp16, *fp16, i32", or by name, as in "x=*fp16[4096]"
+    #[arg(long, value_name = "TYPES")]
+    signature: Option<String>,
+    /// For FILE.py:NAME: the number of programs along each axis
+    #[arg(long, value_name = "X,Y,Z", value_delimiter = ',', default_value = "1", requires = "signature")]
+    grid: Vec<u64>,
+    /// For FILE.py:NAME: set this tl.constexpr parameter to the largest power of two that fits
+    #[arg(long, value_name = "PARAM", requires = "signature")]
+    largest: Option<String>,
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
+    if let Some((file, name)) = args.problem.kernel.rsplit_once(':').filter(|(file, _)| file.ends_with(".py")) {
+        return run_function(args, file.as_ref(), name, context);
+    }
     let request = args.problem.read_one()?;
     request.refuse_early(&args.problem.device)?;
     let target = context.target(&args.problem.device)?;
     let case = request.kernel.on(&target.device, &request.problems[0])?;
     let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), Options::default());
-    let explanation = sweep.explain(&case, &request.pins, args.run)?;
+    report(args, &case, &sweep.explain(&case, &request.pins, args.run)?, &[], context)
+}
+
+fn run_function(args: &Args, file: &Path, name: &str, context: &Context) -> Result<(), Failure> {
+    let advice = "a function needs --signature with its parameters' types, as in --signature '*fp16, *fp16, i32'";
+    let signature = args.signature.as_deref().ok_or_else(|| Failure::bad_input(advice))?;
+    let mut settings = settings(&args.problem.set)?;
+    args.largest.iter().for_each(|name| _ = settings.entry(name.clone()).or_insert(1.into()));
+    let (request, target) = (FunctionRequest { file, name, signature, settings, grid: args.grid.clone() }, context.target(&args.problem.device)?);
+    let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), Options::default());
+    let (mut launch, mut more) = (request.launch(&target)?, Vec::new());
+    if let Some(name) = &args.largest {
+        let size = capture::largest(&launch, name, &target, &mut sweep)?;
+        let size = size.ok_or_else(|| Failure::failed(format!("no power of two for {name} fits; leave --largest out to see why")))?;
+        launch.arguments.insert(name.clone(), Given::Constant(size.into()));
+        more.push(("largest", vec![Config::from([(name.clone(), size.into())])]));
+    }
+    let case = capture::case_of(launch.clone(), &target)?;
+    let mut found = sweep.explain_config(&case, &case.with_defaults(&Config::new())?, args.run)?;
+    if found.verdict == Fate::Overflow {
+        more.push(("nearest_fits", capture::nearest_fits(&launch, &found.config, &target, &mut sweep)?));
+    }
+    found.config.extend(launch.variant().into_iter().filter(|(name, _)| launch.arguments.contains_key(name)));
+    report(args, &case, &found, &more, context)
+}
+
+/// `more` are further findings by name: `largest` is one configuration, and the others are lists.
+fn report(args: &Args, case: &Case, explanation: &Explanation, more: &[(&str, Vec<Config>)], context: &Context) -> Result<(), Failure> {
     if let Some(path) = &args.trace {
         if explanation.timeline.is_empty() {
             return Err(Failure::failed(
@@ -43,10 +86,13 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         let cannot = |error| Failure::failed(format!("cannot write {}: {error}", path.display()));
         std::fs::write(path, trace::chrome_trace(&explanation.timeline).to_string()).map_err(cannot)?;
     }
-    context.emit(&explanation, || {
-        let title = format!("{} on {}", request.kernel.describe(case.problem()), target.device.name);
-        format!("{title}\n{}", table(&rows(&request.kernel, &explanation)))
-    })
+    let mut document = json!(explanation);
+    let mut rows = rows(case.kernel(), explanation);
+    for (name, configs) in more {
+        document[name] = if *name == "largest" { json!(configs.first()) } else { json!(configs) };
+        rows.extend(configs.iter().map(|config| vec![format!("  {}", name.replace('_', " ")), describe(config)]));
+    }
+    context.emit(&document, || format!("{} on {}\n{}", case.kernel().describe(case.problem()), case.device().name, table(&rows)))
 }
 
 fn rows(kernel: &Kernel, found: &Explanation) -> Vec<Vec<String>> {

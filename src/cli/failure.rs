@@ -24,6 +24,11 @@ impl Failure {
         Self { message: message.to_string(), status: 2 }
     }
 
+    /// For the exit status of a program that we ran.
+    pub fn with_status(message: String, status: u8) -> Self {
+        Self { message, status }
+    }
+
     pub fn report(self) -> u8 {
         match Job::current() {
             Job { rank: 0, .. } => eprintln!("error: {}", self.message),

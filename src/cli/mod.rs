@@ -18,6 +18,9 @@ mod report;
 mod kernels;
 mod new;
 
+mod capture;
+mod lint;
+
 mod doctor;
 mod explain;
 mod render;
@@ -48,7 +51,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Tune a kernel for a chip and store the winners
+    /// Run any Python program, and record its Triton launches
+    Capture(capture::CaptureArgs),
+    /// Check that every recorded launch fits each chip and is right, for CI
+    Lint(lint::Args),
+    /// Run any Python program with the stored winners
+    Exec(capture::ExecArgs),
+
+    /// Tune a kernel, or a whole capture, for a chip and store the winners
     Sweep(sweep::Args),
     /// Put one configuration through the real compiler
     Explain(explain::Args),
@@ -100,6 +110,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let outcome = match command {
+        Command::Capture(args) => capture::run_capture(&args, &context),
+        Command::Lint(args) => lint::run(&args, &context),
+        Command::Exec(args) => capture::run_exec(&args, &context),
+
         Command::Sweep(args) => sweep::run(&args, &context),
         Command::Explain(args) => explain::run(&args, &context),
         Command::Render(args) => render::run(&args, &context),

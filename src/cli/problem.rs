@@ -7,7 +7,7 @@ use crate::space::{Config, Value};
 
 #[derive(clap::Args)]
 pub struct ProblemArgs {
-    /// A built-in kernel, or the path of a kernel's folder
+    /// A built-in kernel, a kernel's folder or a captured launch's; for `sweep` a whole capture, for `explain` FILE.py:NAME
     pub kernel: String,
     /// 910b, 910c, 950, a part such as 910B4, or cuda
     #[arg(long, short, value_name = "DEVICE")]

@@ -1,18 +1,20 @@
 //! `sweep`: tunes and stores.
 
+use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::problem::ProblemArgs;
+use super::problem::{ProblemArgs, settings};
 use super::workload::{WorkloadArgs, describe_portfolio};
 use super::{Context, Failure};
+use crate::capture::{self, Untuned};
 use crate::db::{Consumption, Database, Objective, Record};
 use crate::kernel::Kernel;
-use crate::runtime::{RuntimeError, energy, interrupt};
+use crate::runtime::{RuntimeError, Target, energy, interrupt};
 use crate::search::Strategy;
-use crate::space::describe;
+use crate::space::{Value, describe};
 use crate::sweep::{
     Demand, Ending, Options, Portfolio, Progress, Summary, Sweep, SweepError, choose_devices,
 };
@@ -24,6 +26,9 @@ pub struct Args {
     problem: ProblemArgs,
     #[command(flatten)]
     workload: WorkloadArgs,
+    /// For a capture: also tune this tl.constexpr argument, as NAME or NAME=V1,V2. May be repeated
+    #[arg(long, value_name = "NAME[=VALUES]")]
+    vary: Vec<String>,
     /// What to minimise
     #[arg(long, value_enum, default_value_t)]
     objective: Objective,
@@ -74,18 +79,10 @@ fn device_list(typed: &str) -> Result<DeviceList, String> {
     Ok(DeviceList(ranges.into_iter().flatten().collect::<indexmap::IndexSet<_>>().into_iter().collect()))
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
-    let (request, weights) = args.workload.read(&args.problem)?;
-    request.refuse_early(&args.problem.device)?;
-    let target = context.target(&args.problem.device)?;
-    let cases = request
-        .problems
-        .iter()
-        .map(|problem| request.kernel.on(&target.device, problem))
-        .collect::<Result<Vec<_>, _>>()?;
-    let options = Options {
+fn options(args: &Args, target: &Target) -> Result<Options, Failure> {
+Ok(Options {
         objective: args.objective,
-        devices: choose_devices(&target, args.devices.as_ref().map(|list| list.0.as_slice()))?,
+        devices: choose_devices(target, args.devices.as_ref().map(|list| list.0.as_slice()))?,
         strategy: args.strategy,
         budget: args.budget.map(|budget| budget as usize),
         time: args.time,
@@ -94,7 +91,50 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         skip_tuned: args.workload.skip_tuned,
         workers: args.jobs.map(usize::from),
         trial_limit: args.trial_time,
+    })
+}
+
+/// Every launch of a capture. One that cannot be tuned is listed, and stops nothing.
+fn run_capture(args: &Args, context: &Context) -> Result<(), Failure> {
+    let problem = &args.problem;
+    if !problem.shape.is_empty() || problem.dtype.is_some() || args.workload.is_given() {
+        return Err(Failure::bad_input("a capture brings its own shapes and types; capture the program at others"));
+    }
+    let variation = |word: &String| {
+        let (name, values) = word.split_once('=').unwrap_or((word, ""));
+        (name.trim().to_owned(), values.split(',').filter(|value| !value.is_empty()).map(Value::parse).collect())
     };
+    let (launches, varied, pins) = (capture::read(problem.kernel.as_ref())?, args.vary.iter().map(variation).collect(), settings(&problem.set)?);
+    let (target, database) = (context.target(&problem.device)?, Database::at(context.db.as_deref()));
+    interrupt::catch();
+    let bar = super::lint::progress("sweeping".to_owned(), launches.len());
+    let swept = capture::tune(launches, (&varied, &pins), &target, &database, &options(args, &target)?, &|_| bar.inc(1));
+    bar.finish_and_clear();
+    let swept = swept?;
+    let (tuned, untuned): (Vec<_>, Vec<&Untuned>) = (swept.iter().flatten().collect(), swept.iter().filter_map(|one| one.as_ref().err()).collect());
+    let (records, summaries): (Vec<_>, Vec<_>) = tuned.iter().map(|(_, summary)| (&summary.record, summary)).unzip();
+    context.emit(&json!({"results": records, "sweeps": summaries, "untuned": untuned}), || {
+        let reasons = untuned.iter().map(|one| format!("{} is untuned: {}", one.kernel, one.reason));
+        let total = format!("{} launch(es) have a winner, and {} have none", tuned.len(), untuned.len());
+        tuned.iter().map(|(case, summary)| describe_sweep(case.kernel(), summary)).chain(reasons).chain([total]).collect::<Vec<_>>().join("\n")
+    })?;
+    if tuned.is_empty() { Err(Failure::failed("no launch of the capture could be tuned")) } else { Ok(()) }
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
+    let path = Path::new(&args.problem.kernel);
+    if !Kernel::builtin_names().contains(&args.problem.kernel.as_str()) && (capture::is_capture(path) || !args.vary.is_empty()) {
+        return run_capture(args, context);
+    }
+    let (request, weights) = args.workload.read(&args.problem)?;
+    request.refuse_early(&args.problem.device)?;
+    let target = context.target(&args.problem.device)?;
+    let cases = request
+        .problems
+        .iter()
+        .map(|problem| request.kernel.on(&target.device, problem))
+        .collect::<Result<Vec<_>, _>>()?;
+    let options = options(args, &target)?;
     let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), options);
     interrupt::catch();
     let (pins, evidence) = (&request.pins, if sweep.measures() { "measured" } else { "modelled" });

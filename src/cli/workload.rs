@@ -29,6 +29,10 @@ pub struct WorkloadArgs {
 }
 
 impl WorkloadArgs {
+    pub fn is_given(&self) -> bool {
+        self.shapes.is_some() || self.max_configs.is_some() || self.shard.is_some()
+    }
+
     /// The request with the file's problems after those of `--shape`, and how often each runs.
     pub fn read(&self, args: &ProblemArgs) -> Result<(Request, Vec<f64>), Failure> {
         if self.shard.is_some() && self.max_configs.is_some() {

@@ -22,10 +22,14 @@ pub enum Dtype {
     Int16,
     Int32,
     Int64,
+    Uint16,
+    Uint32,
+    Uint64,
+    Bool,
 }
 
 /// Our name, the name in NumPy, torch and Triton, and bytes; in the order of the enum.
-const TYPES: [(Dtype, &str, &str, u64); 9] = [
+const TYPES: [(Dtype, &str, &str, u64); 13] = [
     (Dtype::Fp16, "fp16", "float16", 2),
     (Dtype::Bf16, "bf16", "bfloat16", 2),
     (Dtype::Fp32, "fp32", "float32", 4),
@@ -35,6 +39,10 @@ const TYPES: [(Dtype, &str, &str, u64); 9] = [
     (Dtype::Int16, "int16", "int16", 2),
     (Dtype::Int32, "int32", "int32", 4),
     (Dtype::Int64, "int64", "int64", 8),
+    (Dtype::Uint16, "uint16", "uint16", 2),
+    (Dtype::Uint32, "uint32", "uint32", 4),
+    (Dtype::Uint64, "uint64", "uint64", 8),
+    (Dtype::Bool, "bool", "bool", 1),
 ];
 
 impl Dtype {

@@ -5,6 +5,8 @@ mod diff;
 mod formats;
 
 mod input;
+mod junit;
+pub mod lint;
 mod profile;
 mod recording;
 mod shapes;

@@ -51,6 +51,11 @@ fn builtin_files(folder: &str) -> impl Iterator<Item = (&'static str, &'static s
 }
 
 impl Folder {
+    /// Files that were made in memory.
+    pub fn of(place: &str, files: BTreeMap<String, String>) -> Self {
+        Self { place: place.to_owned(), files, extended_manifest: None }
+    }
+
     pub fn open(name_or_path: &str) -> Result<Self, KernelError> {
         let mut folder = Self::with_bases(name_or_path, Some(Path::new("")), MOST_BASES)?;
         folder.add_shared_macros();

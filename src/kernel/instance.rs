@@ -150,6 +150,7 @@ impl Instance {
                     dtype,
                     shape: shape.into_vec(),
                     strides: strides.into_vec(),
+                    data: self.case.kernel().recorded().and_then(|launch| launch.data_of(name)),
                 });
             }
         }

@@ -55,7 +55,7 @@ fn run_function(program: &Program) -> String {
     }));
     lines.push("\"\"\"".to_owned());
     let mut arguments = program.stages.iter().flat_map(|stage| stage.arguments.values());
-    if !internal.is_empty() {
+    if !internal.is_empty() || arguments.clone().any(|argument| matches!(argument, Argument::View { .. })) {
         lines.push("import torch".to_owned());
     }
     if arguments.any(|argument| matches!(argument, Argument::Descriptor { .. })) {
@@ -94,7 +94,12 @@ fn launch(stage: &Stage, program: &Program) -> Vec<String> {
 
 fn python(argument: &Argument, program: &Program) -> String {
     match argument {
-        Argument::Tensor(name) | Argument::Scalar(name) => name.clone(),
+        Argument::Tensor(name) | Argument::Scalar(name) | Argument::Global(name) => name.clone(),
+        Argument::View { tensor, offset, dtype } => {
+            let span = program.tensors.iter().find(|t| t.name == *tensor).map_or(0, |t| t.span());
+            let bytes = format!("{tensor}.as_strided(({span},), (1,)).view(torch.uint8)");
+            format!("{bytes}[{offset}:].view(torch.{})", dtype.python_name())
+        }
         Argument::Value(value) => value.as_ref().map_or("None".to_owned(), Value::to_python),
         Argument::Descriptor { tensor, block } => match program.tensors.iter().find(|t| t.name == *tensor) {
             Some(t) => format!("TensorDescriptor({tensor}, {:?}, {:?}, {block:?})", t.shape, t.strides),

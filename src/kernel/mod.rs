@@ -11,12 +11,14 @@ mod manifest;
 mod order;
 mod problem;
 mod program;
+pub(crate) mod recorded;
 mod signature;
 mod source_map;
 mod spec;
 mod template;
 mod tuning;
 
+use std::path::Path;
 use std::sync::Arc;
 
 pub use case::Case;
@@ -26,7 +28,8 @@ pub use error::KernelError;
 pub use instance::Instance;
 pub use manifest::Role;
 pub use problem::{Problem, Shape};
-pub use program::{Argument, Program, Stage, Tensor};
+pub use program::{Argument, Program, Stage, Tensor, span};
+pub use recorded::Recorded;
 pub use source_map::SourceMap;
 pub use tuning::variant_domains;
 
@@ -42,22 +45,37 @@ struct Loaded {
     folder: Folder,
     spec: Spec,
     source_hash: String,
+    recorded: Option<Recorded>,
     templates: minijinja::Environment<'static>,
 }
 
 impl Kernel {
     /// A built-in kernel by name, or a folder by path.
     pub fn open(name_or_path: &str) -> Result<Self, KernelError> {
-        Self::load(Folder::open(name_or_path)?)
+        match Path::new(name_or_path).join(recorded::FILE).is_file() && !Self::builtin_names().contains(&name_or_path) {
+            true => Self::of_launch(Recorded::read(Path::new(name_or_path))?),
+            false => Self::load(Folder::open(name_or_path)?, None),
+        }
     }
 
-    fn load(folder: Folder) -> Result<Self, KernelError> {
+    pub(crate) fn of_launch(launch: Recorded) -> Result<Self, KernelError> {
+        let broken = |problem| KernelError::Broken { file: launch.function.clone(), problem };
+        Self::load(Folder::of(&launch.function, launch.files().map_err(broken)?), Some(launch))
+    }
+
+    /// The launch that it was made from, if it has no folder of templates.
+    pub(crate) fn recorded(&self) -> Option<&Recorded> {
+        self.0.recorded.as_ref()
+    }
+
+    fn load(folder: Folder, recorded: Option<Recorded>) -> Result<Self, KernelError> {
         let spec = Spec::read(&folder)?;
         if spec.against == manifest::Against::Reference {
             folder.require(folder::REFERENCE)?;
         }
         let templates = template::environment(&folder)?;
-        Ok(Self(Arc::new(Loaded { source_hash: folder.hash(), folder, spec, templates })))
+        let source_hash = recorded.as_ref().map_or_else(|| folder.hash(), Recorded::source_hash);
+        Ok(Self(Arc::new(Loaded { source_hash, recorded, folder, spec, templates })))
     }
 
     pub fn builtin_names() -> Vec<&'static str> {

@@ -101,10 +101,12 @@ impl Kernel {
         if let Some(name) = shape.keys().find(|name| spec.dims.iter().all(|dim| dim.name != **name)) {
             return Err(self.unknown("dimension", name, self.dims().chain(self.optional_dims())));
         }
-        if let Some(name) = variant.keys().find(|name| self.variants().all(|known| known != *name)) {
+        let constants = self.recorded().map(super::Recorded::variant).unwrap_or_default();
+        let is_unknown = |name: &&String| self.variants().all(|known| known != *name) && constants.get(*name) != variant.get(*name);
+        if let Some(name) = variant.keys().find(is_unknown) {
             return Err(self.unknown("variant", name, self.variants()));
         }
-        let mut problem = Problem { dtype, shape: Shape::new(), variant: Config::new() };
+        let mut problem = Problem { dtype, shape: Shape::new(), variant: constants };
         let mut scope = type_scope(dtype, spec.facts.start);
         for choice in &spec.variants {
             let default = choice.default(&scope)?;

@@ -44,6 +44,10 @@ pub enum Argument {
         tensor: String,
         block: Vec<u64>,
     },
+    /// A pointer into a tensor, from a recorded launch. `offset` is in bytes.
+    View { tensor: String, offset: u64, dtype: Dtype },
+    /// A name that the source defines.
+    Global(String),
     Scalar(String),
     /// None stands for a tensor or scalar whose `when` does not hold.
     Value(Option<Value>),
@@ -57,6 +61,8 @@ pub struct Tensor {
     pub shape: Vec<u64>,
     /// In elements.
     pub strides: Vec<u64>,
+    /// A file with its recorded bytes.
+    pub data: Option<std::path::PathBuf>,
 }
 
 impl Tensor {
@@ -123,7 +129,8 @@ impl Instance {
         let mut arguments = IndexMap::new();
         for parameter in signature::parameters(source, &stage.function).map_err(broken)? {
             let name = stage.bind.get(&parameter.name).unwrap_or(&parameter.name);
-            match self.argument(name)? {
+            let recorded = kernel.recorded().and_then(|launch| launch.argument(&parameter.name));
+            match recorded.map_or_else(|| self.argument(name), |argument| Ok(Some(argument)))? {
                 Some(argument) => drop(arguments.insert(parameter.name, argument)),
                 None if parameter.has_default => {}
                 None => {

@@ -19,8 +19,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::blame::Blame;
+use crate::capture::{self, CaptureError, Limits, Mode, Server};
+use crate::db::Database;
 use crate::device::Device;
-use crate::runtime::HOST_PYTHON;
+use crate::runtime::{HOST_PYTHON, Setup, Target};
 
 create_exception!(ascend_tune, InputError, PyValueError, "An argument or a file needs mending.");
 create_exception!(ascend_tune, TuneError, PyRuntimeError, "The work failed.");
@@ -43,6 +45,18 @@ fn to_json(value: &impl Serialize) -> PyResult<String> {
 #[pyfunction]
 fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| crate::cli::main(arguments))
+}
+
+/// Starts serving launches for the rest of the process, and gives the interceptor's settings as JSON.
+#[pyfunction]
+fn serve(py: Python<'_>, frozen: bool, db: Option<PathBuf>, device: Option<String>, ahead: Option<PathBuf>) -> PyResult<String> {
+    let start = || {
+        let target = capture::target_for(device.as_deref(), |name| Target::find(name, Setup::default()))?;
+        let server = Server::start(&target, Mode::Serve { database: Database::at(db.as_deref()), frozen }, Limits::default())?;
+        ahead.iter().try_for_each(|folder| server.compile_ahead(folder).map(drop))?;
+        Ok::<_, CaptureError>(Box::leak(Box::new(server)).settings().to_string())
+    };
+    py.detach(start).map_err(raise)
 }
 
 /// The end of a message about a name that is none of `choices`.
@@ -77,6 +91,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<question::Chip>()?;
     module.add_class::<winners::Winners>()?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
+    module.add_function(wrap_pyfunction!(serve, module)?)?;
     module.add_function(wrap_pyfunction!(hint, module)?)?;
     module.add_function(wrap_pyfunction!(reserved_names, module)?)?;
     module.add_function(wrap_pyfunction!(compile_options, module)?)?;

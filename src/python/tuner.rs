@@ -26,15 +26,9 @@ const LONGEST_REASON: usize = 400;
 /// The value of an option that some configurations of a list leave unset.
 const UNSET: &str = "";
 
-/// Relative error between two right answers, by the coarsest type that the kernel touches.
-const TOLERANCES: [(&str, f64); 4] =
-    [("float8", 5e-2), ("bfloat16", 1e-2), ("float16", 2e-3), ("float32", 1e-4)];
-const FINEST_TOLERANCE: f64 = 1e-10;
-
 #[pyfunction]
 pub fn tolerance(dtypes: Vec<String>) -> f64 {
-    let touched = |(name, _): &&(&str, f64)| dtypes.iter().any(|dtype| dtype.starts_with(name));
-    TOLERANCES.iter().find(touched).map_or(FINEST_TOLERANCE, |(_, tolerance)| *tolerance)
+    crate::kernel::recorded::tolerance_for(dtypes.iter().map(String::as_str))
 }
 
 #[derive(Deserialize)]

@@ -11,8 +11,12 @@ use super::RuntimeError;
 
 static WORKER_PACKAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/python-shim/ascend_tune/worker");
 
-/// The name under which workers import that package, apart from any installed `ascend_tune`.
-pub const WORKER_MODULE: &str = "ascend_tune_worker";
+static INTERCEPT_PACKAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/python-shim/ascend_tune/_intercept");
+
+/// The package that holds those two, apart from any installed `ascend_tune`.
+pub const PACKAGE: &str = "ascend_tune_embedded";
+/// What a captured program's Python runs at its start.
+const STARTUP: &str = "from ascend_tune_embedded._intercept import startup\n\nstartup.from_environment(__file__)\n";
 
 pub fn root() -> PathBuf {
     let chosen = std::env::var_os("ASCEND_TUNE_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
@@ -32,7 +36,7 @@ pub fn probe_script() -> &'static str {
 }
 
 pub fn worker_digest() -> &'static str {
-    static DIGEST: LazyLock<String> = LazyLock::new(|| digest(WORKER_PACKAGE.files().map(File::contents)));
+    static DIGEST: LazyLock<String> = LazyLock::new(|| digest(WORKER_PACKAGE.files().chain(INTERCEPT_PACKAGE.files()).map(File::contents)));
     &DIGEST
 }
 
@@ -42,9 +46,12 @@ pub fn worker_package() -> Result<PathBuf, RuntimeError> {
     let unpack = || {
         fs::create_dir_all(root())?;
         let staging = tempfile::tempdir_in(root())?;
-        let package = staging.path().join(WORKER_MODULE);
-        fs::create_dir(&package)?;
-        WORKER_PACKAGE.files().try_for_each(|file| fs::write(package.join(file.path()), file.contents()))?;
+        for (name, files) in [("worker", &WORKER_PACKAGE), ("_intercept", &INTERCEPT_PACKAGE)] {
+            let package = staging.path().join(PACKAGE).join(name);
+            fs::create_dir_all(&package)?;
+            files.files().try_for_each(|file| fs::write(package.join(file.path()), file.contents()))?;
+        }
+        fs::write(staging.path().join("sitecustomize.py"), STARTUP)?;
         // Another process may have got there first.
         fs::rename(staging.path(), &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })
     };

@@ -8,7 +8,6 @@ use std::{fs, io};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde_json::json;
 
-use super::toolchain::install_stamp;
 use super::{Target, cache};
 use crate::kernel::Program;
 
@@ -55,7 +54,7 @@ impl Entry {
         let parts = [
             &given.to_string(),
             &program.source,
-            &install_stamp(&toolchain.python),
+            &toolchain.stamp(),
             &format!("{settings:?}"),
             cache::worker_digest(),
         ];

@@ -1,13 +1,13 @@
 //! Workers, and through them compilers and devices. The only layer that knows Python.
 
-mod cache;
+pub(crate) mod cache;
 mod compile_cache;
 mod compiled;
 mod compiler;
 mod diagnosis;
 pub mod energy;
 mod error;
-mod frame;
+pub(crate) mod frame;
 pub mod interrupt;
 mod managed;
 mod python;
@@ -35,4 +35,4 @@ pub(crate) use session::Queue;
 pub use session::{Buffer, Launch, Loaded, Session};
 pub use simulation::own_allocations;
 pub use target::{INTERPRETER, Preferences, SIMULATOR, Target};
-pub use toolchain::{Absence, Backend, Setup, Toolchain};
+pub use toolchain::{Absence, Backend, Setup, Toolchain, local_device};

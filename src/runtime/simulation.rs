@@ -63,16 +63,15 @@ impl Compiled {
             Value::Float(number) => Some(simulator::Argument::Float(*number)),
             other => other.as_int().map(simulator::Argument::Int),
         };
+        let pointer = |name: &String, offset| {
+            Some(simulator::Argument::Pointer(self.program.tensors.iter().position(|tensor| tensor.name == *name)?, offset))
+        };
         let argument = |parameter: &String| match stage.arguments.get(parameter)? {
-            Argument::Tensor(name) => self
-                .program
-                .tensors
-                .iter()
-                .position(|tensor| tensor.name == *name)
-                .map(simulator::Argument::Tensor),
+            Argument::Tensor(name) => pointer(name, 0),
+            Argument::View { tensor, offset, .. } => pointer(tensor, *offset as i64),
             Argument::Scalar(name) => number(scalars.get(name)?),
             Argument::Value(value) => number(value.as_ref()?),
-            Argument::Descriptor { .. } => None,
+            Argument::Descriptor { .. } | Argument::Global(_) => None,
         };
         let lacking = |what: &str| Halt::Unsupported(format!("has no {what} of {}", stage.function));
         Ok(simulator::Stage {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::releases::{self, AscendTools, CompileRules};
 use super::{Consent, Managed, Python, Release, RuntimeError, Source, cache, python};
-use crate::device::{Device, DeviceRequest, Gpu};
+use crate::device::{Device, DeviceRequest, Family, Gpu};
 
 /// Variables that change which chip or compiler a Python sees.
 const TELLING_VARIABLES: [&str; 9] = [
@@ -270,6 +270,11 @@ impl Toolchain {
         self.ascend.as_ref()?.caveat(device, self.flags_of)
     }
 
+    /// It changes when the packages are installed again.
+    pub(crate) fn stamp(&self) -> String {
+        install_stamp(&self.python)
+    }
+
     /// Refuses a part that the compiler does not know.
     pub(super) fn require_target(&self, device: &Device) -> Result<(), RuntimeError> {
         if self.ascend.as_ref().is_none_or(|tools| tools.has_target(device)) {
@@ -308,11 +313,24 @@ impl Toolchain {
     }
 }
 
+/// How to ask for the chip whose driver this machine has.
+pub fn local_device() -> Option<&'static str> {
+    let npu = || {
+        let chip = Toolchain::find(Backend::Npu, Setup::default()).ok().and_then(|toolchain| toolchain.chip.ok());
+        match chip.map(|chip| chip.family) {
+            Some(Family::Ascend950) => "950",
+            Some(Family::Ascend910C) => "910c",
+            _ => "910b",
+        }
+    };
+    has_npu_driver().then(npu).or_else(|| Backend::Cuda.has_driver().then_some("cuda"))
+}
+
 pub(super) fn has_npu_driver() -> bool {
     Path::new("/dev/davinci_manager").exists()
 }
 
-pub(super) fn install_stamp(python: &Python) -> String {
+fn install_stamp(python: &Python) -> String {
     let files = python.modules.values().cloned().chain(python.ascend_compiler());
     cache::digest(
         files.map(|path| format!("{path:?}{:?}", path.metadata().and_then(|meta| meta.modified()).ok())),

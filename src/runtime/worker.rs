@@ -259,7 +259,7 @@ impl Drop for Process {
 fn python_command(target: &Target) -> io::Result<(Command, Option<File>)> {
     let python = &target.toolchain.python;
     let import =
-        format!("import sys; sys.path[0] = sys.argv[1]; from {} import service", cache::WORKER_MODULE);
+        format!("import sys; sys.path[0] = sys.argv[1]; from {}.worker import service", cache::PACKAGE);
     let Ok((binary, libpython)) = python.embedding() else {
         let mut command = Command::new(&python.executable);
         command.arg("-c").arg(format!("{import}; service.serve()"));

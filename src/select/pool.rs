@@ -87,6 +87,7 @@ impl Subject {
         let key = &shelf.key;
         key.kernel == self.kernel.name()
             && key.has_folder()
+            && self.kernel.recorded().is_none_or(|_| key.problem.variant == self.variant)
             && key.problem.dtype == self.dtype
             && key.objective == self.objective
             && (key.pinned.is_empty() || key.pinned == self.pins)

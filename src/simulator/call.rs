@@ -14,6 +14,8 @@ use crate::plan::{Kind, Pc, Pipe, Routine, Slot};
 const MAX_ELEMENTS: usize = 1 << 22;
 /// Elements that take about as long to compute as one step takes.
 const ELEMENTS_PER_STEP: usize = 16;
+/// And the steps that a call takes whatever its size.
+const STEPS_PER_CALL: u64 = 16;
 
 impl Machine<'_> {
     pub fn load(&mut self, core: &mut Core, pc: Pc, to: Slot, element: View) {
@@ -91,7 +93,7 @@ impl Machine<'_> {
         let is_known = self.computed[pc]
             && operands.is_known
             && operands.sources.iter().all(|view| self.memory.is_known(view));
-        self.steps += if is_known { (elements / ELEMENTS_PER_STEP) as u64 } else { 0 };
+        self.steps += STEPS_PER_CALL + if is_known { (elements / ELEMENTS_PER_STEP) as u64 } else { 0 };
         let is_atomic = routine.kind == Kind::Store && operands.scalar(0) != 0;
         let compute = |memory: &mut Memory| {
             if is_known {

@@ -32,8 +32,8 @@ pub struct Stage {
 pub enum Argument {
     Int(i64),
     Float(f64),
-    /// By its place in the launch.
-    Tensor(usize),
+    /// A tensor by its place in the launch, and bytes from its first element.
+    Pointer(usize, i64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

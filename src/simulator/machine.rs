@@ -168,8 +168,8 @@ impl<'a> Machine<'a> {
                 continue;
             }
             let bits = match (*parameter, *arguments.next().ok_or_else(mismatch)?) {
-                (Parameter::Tensor(elem), Argument::Tensor(tensor)) => {
-                    let start = self.launch.tensors.get(tensor).ok_or_else(mismatch)?.start;
+                (Parameter::Tensor(elem), Argument::Pointer(tensor, offset)) => {
+                    let start = self.launch.tensors.get(tensor).ok_or_else(mismatch)?.start + offset;
                     let view = View::at(Space::Tensor(tensor as u16), start, elem);
                     core.registers.set_view(*slot, view.with_axes([(i64::MAX, 1)]));
                     continue;

@@ -14,7 +14,7 @@ use crate::plan::{Kind, Op, Pc, Pipe, Unit};
 
 const SAMPLED_PROGRAMS: u64 = 5;
 /// A longer program has its loops shortened.
-const EXACT_STEPS: u64 = 100_000;
+const EXACT_STEPS: u64 = 200_000;
 /// Smaller shares of the time are not worth a line.
 const MIN_SHARE: f64 = 0.01;
 

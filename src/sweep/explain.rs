@@ -11,14 +11,15 @@ use super::{Bench, Sweep, SweepError};
 use crate::db::{Checked, Evidence, Key, Outcome, Trial};
 use crate::device::Memory;
 use crate::kernel::{Case, Instance, KernelError};
-use crate::model::{CostModel, Diagnostic, Estimate};
+use crate::model::{CostModel, Diagnostic, Estimate, Fit};
 use crate::plan::{Plan, Unit};
 use crate::runtime::{Compiled, Fault, Verdict};
-use crate::search::summarise;
+use crate::search::{shrink, summarise};
 use crate::simulator::{Activity, Finding, FindingKind};
-use crate::space::{Config, reported_hangs};
+use crate::space::{Config, Point, Value, reported_hangs};
 
 const SAMPLES: usize = 20;
+const MAX_NEAREST_TRIALS: usize = 12;
 
 /// What the compiler made of a configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -88,21 +89,41 @@ impl Sweep {
     ) -> Result<Explanation, SweepError> {
         let toolchain = &self.bench.target.toolchain;
         let pins = case.pins(given, Some(&toolchain.options))?;
-        let mut explanation =
-            Explanation::unknown(Key::new(case, &pins, &toolchain.compiler), case.with_defaults(&pins)?);
-        let instance = match case.instance(&explanation.config) {
+        let key = Key::new(case, &pins, &toolchain.compiler);
+        let mut explanation = Explanation { key, ..self.explain_config(case, &case.with_defaults(&pins)?, run)? };
+        if !run && explanation.verdict == Fate::Fits {
+            let earlier = self.earlier_trial(&explanation)?.and_then(|trial| trial.outcome.why_dropped());
+            explanation.failure = earlier.map(|(_, reason)| reason);
+        }
+        Ok(explanation)
+    }
+
+    /// The same for a whole configuration, whatever the database knows of it.
+    pub(crate) fn explain_config(&mut self, case: &Case, config: &Config, run: bool) -> Result<Explanation, SweepError> {
+        let key = Key::new(case, &Config::new(), &self.bench.target.toolchain.compiler);
+        let mut explanation = Explanation::unknown(key, config.clone());
+        let instance = match case.instance(config) {
             Ok(instance) => instance,
             Err(KernelError::Illegal(reason)) => return Ok(explanation.dropped(&Outcome::Illegal { reason })),
             Err(other) => return Err(other.into()),
         };
         explanation.grid = instance.grid().to_vec();
         let verdict = self.bench.compiler.compile_one(&instance);
-        let mut explanation = explanation.of(&instance, verdict, &mut self.bench, run)?;
-        if !run && explanation.verdict == Fate::Fits {
-            let earlier = self.earlier_trial(&explanation)?.and_then(|trial| trial.outcome.why_dropped());
-            explanation.failure = earlier.map(|(_, reason)| reason);
-        }
-        Ok(explanation)
+        explanation.of(&instance, verdict, &mut self.bench, run)
+    }
+
+    /// Configurations near `start`, which overflows, that the compiler takes. Only sizes change.
+    pub(crate) fn nearest_fits(&mut self, case: &Case, start: &Config) -> Result<Vec<Config>, SweepError> {
+        let is_size = |(name, value): &(&String, &Value)| matches!(value, Value::Int(_)) && !case.kernel().is_option(name);
+        let pins = start.iter().filter(|setting| !is_size(setting)).map(|(name, value)| (name.clone(), value.clone()));
+        let space = case.space(&pins.collect(), None)?;
+        let judge = |points: &[Point]| {
+            let instances = points.iter().map(|point| case.instance(&space.config(point))).collect::<Result<Vec<_>, _>>()?;
+            // One that loses its multi-buffering runs all the same.
+            let excess = |verdict: Verdict| verdict.map_or(f64::INFINITY, |compiled| if compiled.fit == Fit::Fallback { 1.0 } else { compiled.fit.excess() });
+            Ok::<_, SweepError>(self.bench.compiler.compile(&instances)?.into_iter().map(excess).collect())
+        };
+        Ok(shrink(&space, space.nearest_point(start), MAX_NEAREST_TRIALS, judge)?.iter().map(|point| space.config(point)).collect())
     }
 
     /// From any sweep of this problem, whatever it had pinned.

@@ -1,6 +1,6 @@
 //! The wide part of the funnel: configurations are proposed, compiled ahead, and timed or modelled.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::assess::{Screened, measured};
@@ -15,6 +15,8 @@ use crate::space::{Config, Point};
 /// The most trials with no budget given: on a chip, and where each only earns a modelled time.
 const USUAL_TRIALS_ON_CHIP: usize = 120;
 const USUAL_TRIALS_MODELLED: usize = 32;
+/// A capture has many kernels, so each gets only so many trials beyond its library's list: with no chip, and on one.
+const EXTRA_TRIALS: [usize; 2] = [3, 6];
 /// With no chip, the model's ranking is followed until the compiler has accepted this many.
 const SHORTLIST: usize = 8;
 /// With no chip, trials go in batches of a fixed size, so that the result does not depend on the machine's cores.
@@ -44,6 +46,7 @@ impl Funnel<'_> {
         let on_chip = self.bench.target.present;
         let most = self.options.budget.unwrap_or(match self.options.strategy {
             Strategy::Exhaustive => usize::MAX,
+            _ if self.case.kernel().recorded().is_some() => self.listed().len() + EXTRA_TRIALS[usize::from(on_chip)],
             _ if on_chip => USUAL_TRIALS_ON_CHIP,
             _ => USUAL_TRIALS_MODELLED,
         });
@@ -59,6 +62,12 @@ impl Funnel<'_> {
             self.shrink_to_fit()?;
         }
         Ok(ending)
+    }
+
+    /// A recorded launch's own configurations, as far as they differ on this chip.
+    fn listed(&self) -> BTreeSet<Point> {
+        let listed = self.case.kernel().recorded().into_iter().flat_map(|launch| &launch.listed);
+        listed.map(|config| self.space.nearest_point(config)).chain([self.space.default_point()]).collect()
     }
 
     fn proposer(&self, most: usize) -> Proposer {

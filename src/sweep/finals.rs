@@ -7,7 +7,7 @@ use super::ledger::outcome_of;
 use super::summary::closest_miss;
 use super::verify::{Verifier, simulated_time};
 use super::{Bench, Funnel, Progress, SweepError};
-use crate::db::{Consumption, Evidence, Objective, Outcome, Record, RunnerUp, Timing, Trial};
+use crate::db::{Consumption, Evidence, Objective, Origin, Outcome, Record, RunnerUp, Timing, Trial};
 use crate::kernel::Instance;
 use crate::runtime::energy::Counters;
 use crate::runtime::{Fault, Runner};
@@ -172,7 +172,8 @@ impl Funnel<'_> {
             return self.passes_with_no_chip(&instance, trial);
         }
         let place = self.bench.target.runs_on().to_owned();
-        for sized in [Ok(instance.clone()), instance.ragged()] {
+        let ragged = self.case.kernel().recorded().is_none().then(|| instance.ragged());
+        for sized in [Ok(instance.clone())].into_iter().chain(ragged) {
             let result = match sized {
                 Ok(sized)
                     if trial
@@ -200,6 +201,7 @@ impl Funnel<'_> {
     }
 
     fn passes_with_no_chip(&mut self, instance: &Instance, trial: &mut Trial) -> Result<bool, SweepError> {
+        let changed_options = self.with_default_options(instance.config()).len();
         let Bench { target, compiler, devices } = &mut *self.bench;
         if !trial.warnings.is_empty()
             || trial.checks.iter().any(|check| check.on.starts_with(target.runs_on()))
@@ -216,6 +218,11 @@ impl Funnel<'_> {
             Ok((found, timing)) => {
                 trial.outcome =
                     found.failure().map_or(trial.outcome.clone(), |reason| Outcome::Wrong { reason });
+                let is_change = self.case.kernel().recorded().is_some_and(|launch| !launch.lists(instance.config()) || changed_options > 0);
+                if is_change && found.checks.is_empty() && !found.is_wrong() {
+                    let reason = "a change counts only if it gives the same results, and those cannot be compared".to_owned();
+                    trial.outcome = Outcome::Error { reason };
+                }
                 let warnings = found.findings.iter().filter(|finding| !finding.is_error()).cloned();
                 trial.warnings = warnings
                     .chain(scalar_loop_findings(&timing))
@@ -268,7 +275,11 @@ impl Funnel<'_> {
             runners_up: rest.iter().map(runner_up).collect(),
             trials: self.ledger.len() as u32,
             shared: None,
-            origin: None,
+            origin: self.case.kernel().recorded().map(|launch| Origin {
+                module: launch.module.clone(),
+                autotune_key: launch.autotune_key.clone(),
+                list_name: launch.list_name.clone(),
+            }),
             gpu: self.case.device().gpu(),
             warnings: trial.warnings.clone(),
             time_unknown: trial.time_unknown.clone(),

@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 pub use analysis::Analysis;
 pub use devices::choose as choose_devices;
 pub use error::SweepError;
-pub use explain::Explanation;
+pub use explain::{Explanation, Fate};
 pub use ranking::measured_trials;
 pub use shard::Shard;
 pub use summary::{Ending, Summary};

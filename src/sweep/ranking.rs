@@ -166,6 +166,10 @@ impl Ranking {
     pub fn hints(&self, space: &Space) -> Hints {
         let mut starts: Vec<Point> = self.known.iter().map(|config| space.nearest_point(config)).collect();
         starts.push(space.default_point());
+        if let Some(launch) = self.case.kernel().recorded() {
+            starts.rotate_right(1);
+            starts.extend(launch.listed.iter().map(|config| space.nearest_point(config)));
+        }
         let (ranking, space) = (self.clone(), space.clone());
         let prior = (self.has_formula() || self.correction.is_some())
             .then(|| Arc::new(move |point: &[u32]| ranking.cost(&space, point)) as _);

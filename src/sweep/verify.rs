@@ -13,6 +13,9 @@ use crate::simulator::{self, Finding, FindingKind, Halt, Report, Severity, Timin
 /// A tuned shape up to this size is run with data too, since its plan may differ from that of the ragged one.
 const MAX_RUN_BYTES: u64 = 4 << 20;
 const MAX_RUN_FLOPS: f64 = 1e9;
+/// A captured launch is run up to these, which take the simulator some seconds.
+const MAX_CAPTURED_BYTES: u64 = 256 << 20;
+const MAX_CAPTURED_US: f64 = 2000.0;
 /// Index tensors with more elements are not made for the tuned shape.
 const MAX_INDEX_ELEMENTS: u64 = 1 << 22;
 /// Nor are they if the tensors take more, since `inputs` may make all of them.
@@ -87,7 +90,9 @@ impl Verifier<'_> {
         let misfit =
             |error| Fault::Raised(format!("it cannot be checked at the sizes of [check.at]: {error}"));
         let (ragged, mut found) = (instance.ragged().map_err(misfit)?, Verification::default());
-        let is_simulated = self.results(&ragged, &mut found)?;
+        let obstacle = instance.case().kernel().recorded().map(|_| self.obstacle(instance, compiled)).transpose()?.flatten();
+        let is_simulated = obstacle.is_none() && self.results(&ragged, &mut found)?;
+        obstacle.into_iter().for_each(|why| found.warn_unchecked(format!("its results are unchecked: {why}")));
         let is_small =
             total_bytes(&compiled.program) <= MAX_RUN_BYTES && instance.case().flops()? <= MAX_RUN_FLOPS;
         if is_simulated
@@ -100,8 +105,25 @@ impl Verifier<'_> {
         if !self.target.interprets() {
             self.addresses(compiled, &mut found)?;
         }
+        // Only its caller knows how much of a fresh tensor a captured launch is meant to fill.
+        let is_captured = instance.case().kernel().recorded().is_some();
+        for finding in found.findings.iter_mut().filter(|finding| is_captured && finding.kind == FindingKind::UnwrittenOutput) {
+            finding.severity = Severity::Warning;
+        }
         found.findings.sort_by_key(|finding| finding.severity);
         Ok(found)
+    }
+
+    /// Why a captured launch, which has no smaller form, cannot be run.
+    fn obstacle(&mut self, instance: &Instance, compiled: &Compiled) -> Result<Option<String>, Fault> {
+        let program = &compiled.program;
+        let modelled_us = simulated_time(self.runner, instance, compiled)?.map_or(0.0, |timing| timing.estimate.time_us);
+        let missing = program.tensors.iter().find(|tensor| !tensor.dtype.is_float() && tensor.role == Role::Inout && tensor.data.is_none());
+        Ok(if total_bytes(program) > MAX_CAPTURED_BYTES || modelled_us > MAX_CAPTURED_US {
+            Some("the launch is too large to simulate, so capture a smaller one too".to_owned())
+        } else {
+            missing.map(|tensor| format!("the capture does not hold the integers of `{}`", tensor.name))
+        })
     }
 
     /// False if the simulator could not run it.
@@ -192,8 +214,14 @@ impl Verifier<'_> {
                         .findings
                         .extend(against.map(|_| Finding { severity: Severity::Warning, ..finding }));
                 }
+                let is_invented = |tensor: &crate::kernel::Tensor| tensor.role == Role::Inout && tensor.data.is_none();
+                let inputs = match case.kernel().recorded() {
+                    Some(_) if program.tensors.iter().any(is_invented) => ", on partly invented inputs",
+                    Some(_) => ", on the recorded inputs",
+                    None => "",
+                };
                 found.checks.push(Checked {
-                    against: against.map(str::to_owned),
+                    against: against.map(|what| format!("{what}{inputs}")),
                     ..Checked::new(SIMULATOR, shape.clone(), error)
                 });
                 return Ok(());
@@ -372,6 +400,9 @@ fn index_tensors(runner: &mut Runner, compiled: &Compiled) -> Result<Vec<Option<
     let names: Vec<&str> = indices().map(|tensor| tensor.name.as_str()).collect();
     let given = if is_needed { runner.given_inputs(program, &names)? } else { BTreeMap::new() };
     let bytes = |tensor: &crate::kernel::Tensor| {
+        if let Some(file) = tensor.data.as_ref().filter(|_| !tensor.dtype.is_float()) {
+            return std::fs::read(file).ok();
+        }
         let (size, values) = (tensor.dtype.size() as usize, given.get(&tensor.name)?);
         let mut bytes = vec![0; tensor.span() as usize * size];
         for (mut place, value) in (0..).zip(values) {

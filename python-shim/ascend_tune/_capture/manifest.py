@@ -12,7 +12,7 @@ from typing import Any
 
 from .observation import Form, Row
 from .sizes import Sizes
-from .symbolic import plain
+from .._intercept.symbolic import plain
 
 HEADER = """\
 # Written by ascend_tune's capture mode, and again whenever it sees more calls: edit a copy.

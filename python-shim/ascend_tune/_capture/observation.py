@@ -13,9 +13,9 @@ from .. import _native
 from .._inline.candidates import Candidates
 from .._inline.host import ASCEND_OPTIONS, CUDA_OPTIONS
 from .._inline.kernel import Call, is_size, storable
-from .._inline.source import literal
+from .._intercept.source import literal
 from .._inline.space import UNSET, Listed
-from .symbolic import Symbol, Uncapturable, expression, plain, trace
+from .._intercept.symbolic import Symbol, Uncapturable, expression, plain, trace
 
 DTYPES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64", "bool": "int8"}
 DTYPES.update({name: name for name in ("int8", "uint8", "int16", "int32", "int64")})

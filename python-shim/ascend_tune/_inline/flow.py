@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .source import definition, is_jitted, is_tritons, resolve
+from .._intercept.source import definition, is_jitted, is_tritons, resolve
 
 WRITES = re.compile(r"store|atomic|scatter|index_put")
 READS = re.compile(r"load|atomic|gather|index_select")

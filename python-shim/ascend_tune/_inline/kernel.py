@@ -14,7 +14,7 @@ from .. import _native
 from .._spelling import dtype_name
 from .flow import Flow
 from .host import Host
-from .source import Source, is_jitted, literal
+from .._intercept.source import Source, is_jitted, literal
 
 
 def digest(*parts: object) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .arrays import HostArrays
 from .operands import POISON, Operand, Operands, make_inputs
-from .program import Program, load_module, wanted
+from .program import Program, itemsize, load_module, wanted
 
 # The reference's result for the latest inputs, which every configuration of a sweep shares.
 _expected: dict[str, dict[str, Any]] = {}
@@ -131,6 +131,8 @@ def distance(found: Any, expected: Any) -> dict[str, float] | None:
     agreed = (found == expected) | ((found != found) & (expected != expected))
     difference = where(~agreed, abs(found - expected))
     size = where(abs(expected) < math.inf, abs(expected))
+    if not math.prod(size.shape):
+        return {"relative": 0.0, "worst": 0.0}
     largest = float(size.max()) or 1.0
     difference /= largest
     size /= largest
@@ -149,7 +151,10 @@ def is_damaged(arrays: HostArrays, operand: Operand) -> bool:
         return bool((raw != arrays.snapshot(operand.initial)).any())
     if role == "counters" and bool(raw[operand.inside].any()):
         return True
+    if operand.tensor["data"]:
+        # The gaps of a recorded tensor hold its neighbours' data.
+        raw[operand.inside] = POISON
     as_bits = operand.tensor.copy()
-    as_bits["dtype"] = "int" + operand.tensor["dtype"].lstrip("bfinptu")
+    as_bits["dtype"] = f"int{8 * itemsize(operand.tensor['dtype'])}"
     arrays.elements(raw[operand.inside], as_bits)[...] = -1
     return bool((raw != POISON).any())

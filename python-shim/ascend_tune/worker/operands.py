@@ -45,6 +45,11 @@ class Operand:
         self.machine.copy(self.initial, raw)
         self.reset()
 
+    def set_recorded(self, file: str) -> None:
+        self.machine.copy(self.memory[self.inside], np.fromfile(file, np.uint8))
+        self.initial = self.machine.allocate(len(self.memory))
+        self.machine.copy(self.initial, self.memory)
+
     def reset(self) -> None:
         if self.initial is not None:
             self.machine.copy(self.memory, self.initial)
@@ -81,7 +86,9 @@ class Operands:
             operand = self.kept.pop(key, None)
             if operand is None:
                 operand = Operand(self.machine, tensor, key)
-                if tensor["role"] in ("in", "inout"):
+                if tensor["data"]:
+                    operand.set_recorded(tensor["data"])
+                elif tensor["role"] in ("in", "inout"):
                     values = make()[tensor["name"]] if tensor["name"] in custom else self.random(tensor)
                     operand.set_input(self.arrays, values)
             self.kept[key] = operand

@@ -26,5 +26,8 @@ class Pointer:
     address: int = 0
     owner: Any = None
 
+    def shifted(self, offset: int, dtype: str) -> Pointer:
+        return Pointer(Dtype(dtype), self.address + offset, self.owner)
+
     def data_ptr(self) -> int:
         return self.address

@@ -19,6 +19,7 @@ class Tensor(TypedDict):
     dtype: str
     shape: list[int]
     strides: list[int]
+    data: str | None
 
 
 class Stage(TypedDict):
@@ -44,7 +45,7 @@ def long_name(dtype: str) -> str:
 
 
 def itemsize(dtype: str) -> int:
-    return int(dtype.lstrip("bfinptu")) // 8
+    return 1 if dtype == "bool" else int(dtype.lstrip("bfinptu")) // 8
 
 
 @functools.lru_cache(maxsize=512)
@@ -69,6 +70,16 @@ def wanted(callee: Callable[..., Any], offered: Mapping[str, Any]) -> dict[str, 
     return {name: offered[name] for name in inspect.signature(callee).parameters if name in offered}
 
 
+def view(whole: Any, offset: int, dtype: str) -> Any:
+    """A pointer `offset` bytes into a tensor, or into what stands for one."""
+    if hasattr(whole, "shifted"):
+        return whole.shifted(offset, dtype)
+    import torch
+
+    rest = whole.view(torch.uint8)[offset:]
+    return rest[: len(rest) - len(rest) % itemsize(dtype)].view(getattr(torch, long_name(dtype)))
+
+
 def bind(
     program: Program, stage: Stage, tensors: Mapping[str, Any], scalars: Mapping[str, Any]
 ) -> dict[str, Any]:
@@ -80,6 +91,10 @@ def bind(
             return TensorDescriptor(
                 tensors[layout["name"]], layout["shape"], layout["strides"], detail["block"]
             )
+        if kind == "global":
+            return getattr(load_module(program["source"]), detail)
+        if kind == "view":
+            return view(tensors[detail["tensor"]], detail["offset"], detail["dtype"])
         if kind == "value":
             return tuple(detail) if isinstance(detail, list) else detail
         return (tensors if kind == "tensor" else scalars)[detail]

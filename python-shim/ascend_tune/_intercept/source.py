@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import os
 import re
 import sys
 import textwrap
@@ -20,10 +21,22 @@ def is_tritons(module: str | None) -> bool:
     return (module or "").split(".")[0] == "triton"
 
 
+def located(function: Callable[..., Any]) -> tuple[str, int]:
+    """Its text without the decorators, and the line at which that starts."""
+    lines, first = inspect.getsourcelines(function)
+    text = textwrap.dedent("".join(lines))
+    skipped = ast.parse(text).body[0].lineno - 1
+    return "".join(text.splitlines(keepends=True)[skipped:]).rstrip() + "\n", first + skipped
+
+
 def definition(function: Callable[..., Any]) -> str:
-    """Without its decorators."""
-    text = textwrap.dedent(inspect.getsource(function))
-    return "".join(text.splitlines(keepends=True)[ast.parse(text).body[0].lineno - 1 :]).rstrip() + "\n"
+    return located(function)[0]
+
+
+def short_path(function: Callable[..., Any]) -> str:
+    """Of its file: from the working folder if it lies within, so that a capture holds in another checkout."""
+    path = os.path.abspath(function.__code__.co_filename)
+    return os.path.relpath(path) if path.startswith(os.getcwd() + os.sep) else path
 
 
 def resolve(function: Callable[..., Any], node: ast.expr) -> Any:
@@ -63,14 +76,19 @@ def literal(value: Any) -> str | None:
 class Source:
     """Moving a kernel within its file, or editing what it does not use, leaves `text` as it is."""
 
-    def __init__(self, jitted: Any) -> None:
+    def __init__(self, jitted: Any, *, marks_lines: bool = False) -> None:
+        self.marks_lines = marks_lines
+        self.files: set[str] = set()
         self.imports = {"import triton"}
         self.pieces: list[str] = []
         self.bound: dict[str, Any] = {}
         #: Names that the module cannot define as the original does.
         self.lost: list[str] = []
         self.add_function(jitted)
-        self.text = "\n".join(sorted(self.imports)) + "\n\n\n" + "\n\n".join(self.pieces)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(sorted(self.imports)) + "\n\n\n" + "\n\n".join(self.pieces)
 
     def is_new(self, name: str, thing: Any) -> bool:
         if name in self.bound:
@@ -84,7 +102,8 @@ class Source:
         function = jitted.fn
         if not self.is_new(function.__name__, jitted):
             return
-        text = definition(function)
+        text, line = located(function)
+        self.files.add(short_path(function))
         for node in ast.walk(ast.parse(text)):
             if not isinstance(node, (ast.Name, ast.Attribute)) or (thing := resolve(function, node)) is None:
                 continue
@@ -102,7 +121,8 @@ class Source:
         options = getattr(getattr(jitted, "rewriter", None), "kwargs", None) or vars(jitted)
         kept = ("do_not_specialize", "do_not_specialize_on_alignment", "noinline")
         given = ", ".join(f"{name}={options[name]!r}" for name in kept if options.get(name))
-        self.pieces.append(f"@triton.jit{f'({given})' if given else ''}\n{text}")
+        mark = f'#line {line} "{short_path(function)}"\n' if self.marks_lines else ""
+        self.pieces.append(f"@triton.jit{f'({given})' if given else ''}\n{mark}{text}")
 
     def add(self, name: str, thing: Any) -> None:
         origin = getattr(thing, "fn", thing)
