@@ -140,8 +140,6 @@ fn bench(subject: &Subject, count: usize) -> Outcome {
     let folder = tempfile::tempdir()?;
     let db = Database::at(Some(folder.path()));
     db.store(&records)?;
-    let one_more = [subject.record(0, &subject.distinct_shapes(shapes.len() + 1)[shapes.len()])?];
-    report("store one more", time([&[()][..]].into_iter(), |()| db.store(&one_more).unwrap()), None);
 
     let open = |sizes: &Vec<i64>| subject.open(folder.path()).unwrap().1.best(sizes).unwrap().matched;
     report("open, and look up a known shape", again(&known[..1], open), Some(100e6));

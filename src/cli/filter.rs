@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Failure;
 use super::problem::settings;
-use crate::db::{Evidence, Key, Objective, Record};
+use crate::db::{Database, Evidence, Key, Objective, Record};
 use crate::device::{DeviceRequest, Dtype, Gpu};
 use crate::kernel::{Kernel, KernelError, Shape};
 use crate::suggest;
@@ -55,8 +55,27 @@ impl FilterArgs {
         self.kernel.is_empty() && self.objective.is_none() && others.iter().all(|flag| flag.is_none())
     }
 
-    /// A name that is neither known nor in `records` is a slip, not an empty choice.
+    /// The stored records that the flags pick. No others are read.
+    pub fn select(&self, db: &Database) -> Result<(Filter, Vec<Record>), Failure> {
+        let (filter, records) = db.after_repair(|| {
+            let snapshot = db.snapshot()?;
+            let filter = self.among(&snapshot.shelves().iter().map(|shelf| &shelf.key).collect::<Vec<_>>());
+            let records = snapshot.into_matching(|shelf| {
+                let filter = filter.as_ref().ok()?;
+                let has_evidence = filter.evidence.is_none_or(|evidence| evidence == shelf.evidence);
+                filter.sizes_wanted(&shelf.key, shelf.gpu.as_ref()).filter(|_| has_evidence)
+            })?;
+            Ok((filter, records))
+        })?;
+        Ok((filter?, db.checked_if_foreign(records)?))
+    }
+
     pub fn read(&self, records: &[Record]) -> Result<Filter, Failure> {
+        self.among(&records.iter().map(|record| &record.key).collect::<Vec<_>>())
+    }
+
+    /// A name that is neither known nor in `keys` is a slip, not an empty choice.
+    fn among(&self, keys: &[&Key]) -> Result<Filter, Failure> {
         let builtin =
             Kernel::builtin_names().into_iter().map(|name| Ok((name.to_owned(), Kernel::open(name)?)));
         let mut kernels: BTreeMap<String, Kernel> = builtin.collect::<Result<_, KernelError>>()?;
@@ -66,7 +85,7 @@ impl FilterArgs {
         }
         let mut names = Vec::new();
         for typed in &self.kernel {
-            let is_recorded = records.iter().any(|record| record.key.kernel == *typed);
+            let is_recorded = keys.iter().any(|key| key.kernel == *typed);
             match Kernel::open(typed) {
                 Ok(kernel) => {
                     names.push(kernel.name().to_owned());
@@ -74,7 +93,7 @@ impl FilterArgs {
                 }
                 Err(KernelError::UnknownKernel { .. }) if is_recorded => names.push(typed.clone()),
                 Err(KernelError::UnknownKernel { name, .. }) => {
-                    let recorded = records.iter().map(|record| record.key.kernel.as_str());
+                    let recorded = keys.iter().map(|key| key.kernel.as_str());
                     let known: std::collections::BTreeSet<&str> =
                         recorded.chain(Kernel::builtin_names()).collect();
                     return Err(KernelError::UnknownKernel { hint: suggest::hint(&name, known), name }.into());
@@ -82,7 +101,7 @@ impl FilterArgs {
                 Err(broken) => return Err(broken.into()),
             }
         }
-        let is_recorded = |name: &str| records.iter().any(|record| record.key.device == name);
+        let is_recorded = |name: &str| keys.iter().any(|key| key.device == name);
         let (device, unlisted_device) =
             match self.device.as_deref().map(|name| (name, DeviceRequest::parse(name))) {
                 Some((name, Err(_))) if is_recorded(name) => (None, Some(name.to_owned())),
@@ -140,19 +159,23 @@ impl Filter {
     }
 
     fn admits_key(&self, key: &Key, gpu: Option<&Gpu>) -> bool {
-        let has_sizes = |shapes: &BTreeMap<Option<String>, Shape>| {
-            let wanted = shapes.get(&Some(key.kernel.clone())).or(shapes.get(&None));
-            wanted.is_some_and(|wanted| {
-                wanted.iter().all(|(dim, size)| key.problem.shape.get(dim) == Some(size))
-            })
-        };
+        let has_all = |wanted: Shape| wanted.iter().all(|(dim, size)| key.problem.shape.get(dim) == Some(size));
+        self.sizes_wanted(key, gpu).is_some_and(has_all)
+    }
+
+    /// The sizes that a record with this key must have, or None if no sizes would make it one of those picked.
+    fn sizes_wanted(&self, key: &Key, gpu: Option<&Gpu>) -> Option<Shape> {
         let is_on = |request: &DeviceRequest| key.chip(gpu).is_some_and(|chip| request.accepts(&chip));
-        (self.names.is_empty() || self.names.contains(&key.kernel))
+        let is_picked = (self.names.is_empty() || self.names.contains(&key.kernel))
             && self.device.as_ref().is_none_or(is_on)
             && self.unlisted_device.as_ref().is_none_or(|name| *name == key.device)
             && self.dtype.is_none_or(|dtype| dtype == key.problem.dtype)
-            && self.objective.is_none_or(|objective| objective == key.objective)
-            && self.shapes.as_ref().is_none_or(has_sizes)
+            && self.objective.is_none_or(|objective| objective == key.objective);
+        match &self.shapes {
+            _ if !is_picked => None,
+            Some(shapes) => shapes.get(&Some(key.kernel.clone())).or(shapes.get(&None)).cloned(),
+            None => Some(Shape::new()),
+        }
     }
 
     /// Whether the kernel's folder is at hand and was edited after `key` was made.

@@ -1,5 +1,7 @@
 //! `records`: list, remove, prune and repair.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::context::table;
@@ -56,18 +58,31 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         }
         Some(Action::Remove { removal, .. }) => remove(&db, removal, Scope::All, context),
         Some(Action::Prune(removal)) => remove(&db, removal, Scope::Outdated, context),
-        Some(Action::Repair) => {
-            db.repair()?;
-            let count = db.records()?.len();
-            context.emit(&json!({ "records": count }), || format!("both copies agree; records: {count}"))
-        }
+        Some(Action::Repair) => repair(&db, context),
     }
 }
 
+fn repair(db: &Database, context: &Context) -> Result<(), Failure> {
+    db.repair()?;
+    let (count, losses) = (db.snapshot()?.count(), db.losses());
+    context.emit(&json!({ "records": count, "may_be_lost": !losses.is_empty() }), || match losses.last() {
+        None => format!("both copies agree; records: {count}"),
+        Some(remains) => format!("records: {count}, and {}", loss_warning(remains)),
+    })
+}
+
+fn loss_warning(remains: &Path) -> String {
+    format!(
+        "some may have been lost when both copies were damaged. Import your last export, then delete {}",
+        remains.display()
+    )
+}
+
 fn list(db: &Database, filter: &FilterArgs, context: &Context) -> Result<(), Failure> {
-    let mut records = db.records_after_repair()?;
-    let filter = filter.read(&records)?;
-    records.retain(|record| filter.admits(record));
+    let (filter, records) = filter.select(db)?;
+    if let Some(remains) = db.losses().last() {
+        context.note(format!("warning: of this database's records, {}", loss_warning(remains)));
+    }
     context.emit(&json!({ "records": records }), || {
         if records.is_empty() {
             return format!("no records in {}; `ascend-tune sweep` makes them", db.folder().display());

@@ -14,7 +14,7 @@ use crate::text;
 
 const VERSION: u64 = 1;
 /// Some 300,000 records. Nesting stops at serde_json's 128 levels.
-const LARGEST_EXPORT: u64 = 512 << 20;
+const MAX_EXPORT_BYTES: u64 = 512 << 20;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an export: an object with `version` and `records`")]
@@ -71,7 +71,7 @@ fn spaced(json: &str) -> String {
 
 /// The records of an export, in the order of their keys. Of two with one key, the better evidence stays.
 pub fn read_export(path: &Path) -> Result<Vec<Record>, DbError> {
-    let text = text::read(path, LARGEST_EXPORT)
+    let text = text::read(path, MAX_EXPORT_BYTES)
         .map_err(|error| DbError::BadExport { path: path.to_owned(), problem: error.to_string() })?;
     parse_export(path, &text)
 }
@@ -95,7 +95,7 @@ pub fn parse_export(path: &Path, text: &str) -> Result<Vec<Record>, DbError> {
     let mut parts = BTreeMap::new();
     let mut records = document.records;
     for (number, record) in records.iter_mut().enumerate() {
-        let checked = record.validate().and_then(|()| name_the_part(record, &mut parts));
+        let checked = record.check_alone().and_then(|()| name_the_part(record, &mut parts));
         checked.map_err(|why| bad(format!("record {} ({}): {why}", number + 1, record.key)))?;
     }
     keep_best(&mut records);

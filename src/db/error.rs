@@ -32,6 +32,12 @@ pub enum DbError {
     BadExport { path: PathBuf, problem: String },
     #[error("the record for {record} cannot be stored: {problem}")]
     BadRecord { record: String, problem: String },
+    /// A record that was about to be served holds what no sweep can have found.
+    #[error(
+        "the record for {record} cannot be used: {problem}. Delete it from its file, or from a database with \
+         `ascend-tune records remove`"
+    )]
+    Unusable { record: String, problem: String },
 }
 
 impl DbError {

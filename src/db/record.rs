@@ -252,8 +252,8 @@ impl Record {
             Err(format!("its evidence holds {figure}, where a number is needed"))
         } else if let Some((name, size)) = self.key.problem.shape.iter().find(|(_, size)| **size < 0) {
             Err(format!("{name} is {size}, and a size cannot be negative"))
-        } else if let Some((name, _)) = values.find(|(_, value)| !is_storable(value, DEEPEST_LIST)) {
-            Err(format!("{name} must hold finite numbers, in lists at most {DEEPEST_LIST} deep"))
+        } else if let Some((name, _)) = values.find(|(_, value)| !is_storable(value, MAX_LIST_DEPTH)) {
+            Err(format!("{name} must hold finite numbers, in lists at most {MAX_LIST_DEPTH} deep"))
         } else {
             Ok(())
         }
@@ -275,7 +275,7 @@ pub fn superseded<'a>(records: &[&'a Record]) -> Vec<&'a Record> {
     losers.copied().collect()
 }
 
-const DEEPEST_LIST: usize = 8;
+const MAX_LIST_DEPTH: usize = 8;
 
 fn is_storable(value: &Value, depth: usize) -> bool {
     match value {

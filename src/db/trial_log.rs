@@ -1,7 +1,7 @@
 //! Trials, in one append-only file for each key.
 //!
-//! A sweep adds some every second, so they stay out of sled and the snapshot, where a write costs time in
-//! proportion to the whole database. A line that a kill or damage spoils is a trial that gets run again.
+//! A sweep adds some every second, so they stay out of sled and the snapshot, where every write waits for the
+//! database's lock and for the disk. A line that a kill or damage spoils is a trial that gets run again.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::writer::{Lock, create_folder};
+use super::folder::{Lock, create_folder};
 use super::{Database, DbError, Key, Trial, line};
 
 const VERSION: u64 = 1;
@@ -91,7 +91,7 @@ impl Database {
             BufReader::new(File::open(path).ok()?).read_until(b'\n', &mut first).ok()?;
             line::decode::<Header<Key>>(&first).map(|header| header.key)
         };
-        let recorded: BTreeSet<Key> = self.records()?.into_iter().map(|record| record.key).collect();
+        let recorded: BTreeSet<Key> = self.snapshot()?.index.keys().collect();
         let logs = fs::read_dir(self.trials_folder()).into_iter().flatten().flatten();
         Ok(logs.filter_map(|log| key(log.path())).filter(|key| !recorded.contains(key)).collect())
     }

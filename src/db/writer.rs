@@ -1,226 +1,179 @@
-//! One write, under the database's lock: compare the two copies, mend either, change both.
+//! One write, under the database's lock. Its cost does not depend on the number of records.
 //!
-//! The new snapshot is drafted first and renamed last. That rename is the commit: until then readers see
-//! the old records, and the next writer undoes whatever reached sled.
+//! The new lines are appended to the snapshot's log and put in sled. Then the snapshot's header is replaced, which is
+//! the commit: until then readers see the old records, and the next writer undoes whatever was written.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 
-use super::sled_copy::{self, Contents, SledCopy};
-use super::snapshot::{self, Row, Rows};
-use super::{DbError, Key, Record, SLED, SNAPSHOT, Snapshot, line};
+use super::entry;
+use super::folder::{LastWrite, LockedFolder};
+use super::header::{Header, Log};
+use super::repair::{self, SledCheck};
+use super::sled_copy::{self, Lines, SledCopy};
+use super::{DbError, Key, Record, Snapshot, line};
 
-/// Present while sled lags behind the snapshot for a reason other than damage.
-const SLED_IS_BEHIND: &str = "sled.behind";
+/// Every reader parses the log, and folding it into the index copies the whole file. So it may grow to a fixed
+/// share of the records: on average a write then pays for copying this many, whatever their number.
+const RECORDS_PER_LOG_LINE: u64 = 128;
+const MIN_LOG_LINES: u64 = 128;
 
-/// An exclusive lock, which the system lifts if its holder dies.
-pub struct Lock(File);
+/// Where a writer finds the stored records.
+enum Stored {
+    Sled(SledCopy),
+    /// In a process that cannot open sled.
+    Snapshot(Box<Snapshot>),
+}
 
-impl Lock {
-    pub fn on(file: File) -> io::Result<Self> {
-        file.lock().map(|()| Self(file))
-    }
+pub struct Writer<'a> {
+    folder: &'a LockedFolder,
+    header: Header,
+    /// With `changes` counted in its tally.
+    log: Log,
+    stored: Stored,
+    changes: Lines,
+}
 
-    pub fn file(&self) -> &File {
-        &self.0
+/// Why a write cannot go ahead yet.
+enum Obstacle {
+    /// It holds what is wrong with sled, if that is known.
+    NeedsRepair(Option<String>),
+    Failed(DbError),
+}
+
+impl From<DbError> for Obstacle {
+    fn from(error: DbError) -> Self {
+        let is_damage = error.is_missing() || matches!(error, DbError::Damaged { .. });
+        if is_damage { Self::NeedsRepair(None) } else { Self::Failed(error) }
     }
 }
 
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough while a forked child shares the file; and if this fails, closing still follows.
-        let _ = self.0.unlock();
-    }
-}
-
-pub fn create_folder(folder: &Path) -> Result<(), DbError> {
-    if folder.is_file() {
-        return Err(DbError::NotAFolder { path: folder.to_owned() });
-    }
-    fs::create_dir_all(folder).map_err(DbError::writing(folder))
-}
-
-pub struct Writer {
-    folder: PathBuf,
-    generation: u64,
-    rows: Rows,
-    changed: BTreeSet<Key>,
-    /// None when sled must be rebuilt.
-    sled: Option<SledCopy>,
-    _lock: Lock,
-}
-
-impl Writer {
-    pub fn open(folder: &Path) -> Result<Self, DbError> {
-        create_folder(folder)?;
-        let lock = File::options().create(true).append(true).open(folder.join("lock")).and_then(Lock::on);
-        let mut writer = Self {
-            folder: folder.to_owned(),
-            generation: 0,
-            rows: Rows::new(),
-            changed: BTreeSet::new(),
-            sled: None,
-            _lock: lock.map_err(DbError::writing(folder))?,
-        };
-        let stored = Snapshot::open(&folder.join(SNAPSHOT)).and_then(|s| Ok((s.generation, s.rows()?)));
-        let mended = match stored {
-            Ok(stored) => {
-                (writer.generation, writer.rows) = stored;
-                writer.compare_sled()
+impl<'a> Writer<'a> {
+    /// Commits what `change` does. If that meets damage, the database is repaired and `change` is called again.
+    pub fn run<T>(
+        folder: &'a LockedFolder,
+        change: impl Fn(&mut Self) -> Result<T, DbError>,
+    ) -> Result<T, DbError> {
+        let attempt = || {
+            let mut writer = Self::open(folder)?;
+            match change(&mut writer) {
+                Ok(done) => Ok((writer, done)),
+                Err(DbError::Damaged { path, problem }) if path == folder.sled() => {
+                    Err(Obstacle::NeedsRepair(Some(problem)))
+                }
+                Err(other) => Err(other.into()),
             }
-            // Readers take sled's folder without a snapshot for damage, so an empty snapshot comes first.
-            Err(error) if error.is_missing() && !folder.join(SLED).exists() => writer.publish(|| Ok(())),
-            Err(error) if error.is_missing() => writer.salvage("it is missing"),
-            Err(DbError::Damaged { problem, .. }) => writer.salvage(&problem),
-            Err(other) => return Err(other),
         };
-        mended.map(|()| writer).map_err(DbError::writing(folder))
-    }
-
-    /// The inner error is damage. The outer is a full disk or the like, which says nothing of the copy.
-    fn open_sled(&self) -> io::Result<Result<(SledCopy, Contents), String>> {
-        use ErrorKind::{InvalidData, InvalidInput, NotADirectory, UnexpectedEof};
-        match SledCopy::open(&self.folder.join(SLED)) {
-            Err(error)
-                if matches!(error.kind(), InvalidData | InvalidInput | NotADirectory | UnexpectedEof) =>
-            {
-                Ok(Err(error.to_string()))
+        let attempted = match attempt() {
+            Err(Obstacle::NeedsRepair(sled_problem)) => {
+                repair::repair(folder, sled_problem)?;
+                attempt()
             }
-            other => other.map(Ok),
+            other => other,
+        };
+        match attempted {
+            Ok((writer, done)) => writer.commit().map(|()| done),
+            Err(Obstacle::Failed(error)) => Err(error),
+            Err(Obstacle::NeedsRepair(_)) => {
+                Err(folder.writing()(io::Error::other("what was just written to it does not read back")))
+            }
         }
     }
 
-    fn compare_sled(&mut self) -> io::Result<()> {
-        let path = self.folder.join(SLED);
-        if !sled_copy::works_in_this_process() || !path.exists() || self.folder.join(SLED_IS_BEHIND).exists()
-        {
+    fn open(folder: &'a LockedFolder) -> Result<Self, Obstacle> {
+        let path = folder.snapshot();
+        let file = File::open(&path).map_err(DbError::reading(&path))?;
+        let header = Header::read(&path, &file)?;
+        header.require_whole(&path, &file)?;
+        let log = header.log.filter(|_| !repair::is_outdated(folder, &header));
+        let log = log.ok_or(Obstacle::NeedsRepair(None))?;
+        let stored = if sled_copy::works_in_this_process() {
+            match repair::check_sled(folder, header.generation, |sled| sled.scrub(header.generation))? {
+                SledCheck::Current(sled) => Stored::Sled(sled),
+                SledCheck::Behind => return Err(Obstacle::NeedsRepair(None)),
+                SledCheck::Damaged(problem) => return Err(Obstacle::NeedsRepair(Some(problem))),
+            }
+        } else {
+            Stored::Snapshot(Box::new(Snapshot::open(&path)?))
+        };
+        Ok(Self { folder, header, log, stored, changes: Lines::new() })
+    }
+
+    fn line(&self, key: &Key, digest: &str) -> Result<Option<Vec<u8>>, DbError> {
+        let found = match (self.changes.get(digest), &self.stored) {
+            (Some(line), _) => Some(line.clone()),
+            (None, Stored::Snapshot(snapshot)) => {
+                let index = &snapshot.index;
+                index.find(key).map(|number| snapshot.line(index.span(number))).transpose()?
+            }
+            (None, Stored::Sled(sled)) => sled.get(digest).map_err(|error| match sled_copy::is_damage(&error) {
+                true => DbError::damaged(&self.folder.sled(), error),
+                false => self.folder.writing()(error),
+            })?,
+        };
+        Ok(found.filter(|line| !entry::is_removal(line)))
+    }
+
+    pub fn get(&self, key: &Key) -> Result<Option<Record>, DbError> {
+        Ok(self.line(key, &key.digest())?.and_then(|found| line::decode(&found)))
+    }
+
+    pub fn insert(&mut self, record: &Record) -> Result<(), DbError> {
+        self.set(&record.key, entry::of_record(record, self.header.generation + 1))
+    }
+
+    pub fn remove(&mut self, key: &Key) -> Result<(), DbError> {
+        self.set(key, entry::of_removal(key, self.header.generation + 1))
+    }
+
+    fn set(&mut self, key: &Key, line: Vec<u8>) -> Result<(), DbError> {
+        let digest = key.digest();
+        self.line(key, &digest)?.into_iter().for_each(|old| self.log.tally.subtract(&old));
+        self.log.tally.add(&line);
+        self.changes.insert(digest, line);
+        Ok(())
+    }
+
+    fn commit(self) -> Result<(), DbError> {
+        let Self { folder, mut header, mut log, stored, changes } = self;
+        if changes.is_empty() {
             return Ok(());
         }
-        let problem = match self.open_sled()? {
-            Ok((sled, held)) if held.generation == Some(self.generation) && held.agrees_with(&self.rows) => {
-                self.sled = Some(sled);
-                return Ok(());
+        let (end, lines) = (header.end(), changes.values().map(Vec::as_slice).collect::<Vec<_>>().concat());
+        log.lines += changes.len() as u64;
+        log.bytes += lines.len() as u64;
+        (header.generation, header.log) = (header.generation + 1, Some(log));
+        let written = LastWrite { generation: header.generation, tally: log.tally };
+
+        let file = File::options().write(true).open(folder.snapshot()).map_err(folder.writing())?;
+        let prepare = || {
+            file.set_len(end)?;
+            file.write_all_at(&lines, end)?;
+            file.sync_data()?;
+            match stored {
+                Stored::Sled(sled) => sled.update(written.generation, &changes)?,
+                Stored::Snapshot(_) => folder.mark_sled_behind(true)?,
             }
-            // A write that was cut short before it was acknowledged.
-            Ok((sled, held)) if held.generation == Some(self.generation + 1) => return sled.close(),
-            Ok((sled, _)) => sled.close().map(|()| "it differs from the snapshot".to_owned())?,
-            Err(problem) => problem,
+            folder.note_write(written)
         };
-        let aside = self.aside()?;
-        fs::rename(&path, aside.join(SLED))?;
-        self.warn(&path, &problem, &aside, &format!("All {} records are safe", self.rows.len()));
+        // Gives the space back; if that fails too, the next write does.
+        prepare().inspect_err(|_| drop(file.set_len(end))).map_err(folder.writing())?;
+        file.write_all_at(&header.encode(), 0).and_then(|()| file.sync_data()).map_err(folder.writing())?;
+
+        if log.lines > MIN_LOG_LINES.max(log.tally.records / RECORDS_PER_LOG_LINE) {
+            // The write stands whatever becomes of this, and the next one tries again.
+            let _ = compact(folder, written);
+        }
         Ok(())
     }
+}
 
-    /// Gathers every intact record of both copies into a new snapshot.
-    fn salvage(&mut self, problem: &str) -> io::Result<()> {
-        let (path, sled_path) = (self.folder.join(SNAPSHOT), self.folder.join(SLED));
-        if !sled_copy::works_in_this_process() {
-            return Err(io::Error::other("its snapshot is damaged, and needs `ascend-tune records repair`"));
-        }
-        let second = match sled_path.exists().then(|| self.open_sled()).transpose()? {
-            Some(Ok((sled, contents))) => sled.close().map(|()| contents)?,
-            _ => Contents::default(),
-        };
-        let remains = if path.exists() { fs::read(&path)? } else { Vec::new() };
-        let lines = second.lines.iter().map(|line| &**line).chain(line::split(&remains));
-        let records = lines.filter_map(line::decode::<Record>);
-        self.rows = records.map(|record| (record.key.clone(), Row::of(&record))).collect();
-        self.generation = second.generation.unwrap_or(0);
-        let is_whole = second.generation.is_some() && second.agrees_with(&self.rows);
-
-        // Copied, not moved: at no moment may the folder look like an empty database.
-        let aside = self.aside()?;
-        fs::write(aside.join(SNAPSHOT), remains)?;
-        self.publish(|| Ok(()))?;
-        let count = self.rows.len();
-        let outcome = if is_whole {
-            format!("{count} records were recovered from the second copy")
-        } else {
-            if sled_path.exists() {
-                fs::rename(&sled_path, aside.join(SLED))?;
-            }
-            format!(
-                "The second copy is not whole either, so records may be lost: {count} were recovered. \
-                 Import your last export to restore the rest"
-            )
-        };
-        self.warn(&path, problem, &aside, &outcome);
-        Ok(())
-    }
-
-    fn aside(&self) -> io::Result<PathBuf> {
-        let free = (1..).map(|n| self.folder.join(format!("damaged-{n}"))).find(|path| !path.exists());
-        let path = free.unwrap_or_default();
-        fs::create_dir(&path).map(|()| path)
-    }
-
-    /// Printed here and not returned, so that no caller can recover from damage in silence.
-    fn warn(&self, path: &Path, problem: &str, aside: &Path, outcome: &str) {
-        eprintln!(
-            "warning: {} was damaged ({problem}) and is kept in {}. {outcome}.",
-            path.display(),
-            aside.display()
-        );
-    }
-
-    pub fn get(&self, key: &Key) -> Option<Record> {
-        line::decode(&self.rows.get(key)?.line)
-    }
-
-    pub fn records(&self) -> Vec<Record> {
-        self.rows.values().filter_map(|row| line::decode(&row.line)).collect()
-    }
-
-    pub fn insert(&mut self, record: &Record) {
-        self.rows.insert(record.key.clone(), Row::of(record));
-        self.changed.insert(record.key.clone());
-    }
-
-    pub fn remove(&mut self, key: &Key) {
-        self.rows.remove(key);
-        self.changed.insert(key.clone());
-    }
-
-    pub fn commit(mut self) -> Result<(), DbError> {
-        let written = match self.sled.take() {
-            Some(sled) if self.changed.is_empty() => sled.close(),
-            None if self.changed.is_empty() => self.update_sled(None),
-            sled => {
-                self.generation += 1;
-                self.publish(|| self.update_sled(sled))
-            }
-        };
-        written.map_err(DbError::writing(&self.folder))
-    }
-
-    fn update_sled(&self, sled: Option<SledCopy>) -> io::Result<()> {
-        let behind = self.folder.join(SLED_IS_BEHIND);
-        match sled {
-            Some(sled) => sled.update(self.generation, self.changed.iter(), &self.rows),
-            None if !sled_copy::works_in_this_process() => fs::write(behind, ""),
-            None => {
-                SledCopy::rebuild(&self.folder.join(SLED), self.generation, &self.rows)?;
-                if behind.exists() { fs::remove_file(behind) } else { Ok(()) }
-            }
-        }
-    }
-
-    /// Drafts the snapshot, runs `before_commit`, and only then lets readers see it.
-    fn publish(&self, before_commit: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let path = self.folder.join(SNAPSHOT);
-        let draft = path.with_extension("new");
-        let write = || {
-            let mut output = BufWriter::with_capacity(1 << 16, File::create(&draft)?);
-            snapshot::write(&mut output, self.rows.iter(), self.generation)?;
-            output.into_inner()?.sync_all()?;
-            before_commit()?;
-            fs::rename(&draft, &path)?;
-            File::open(&self.folder)?.sync_all()
-        };
-        // Gives the space back; a draft that stays is overwritten by the next write.
-        write().inspect_err(|_| drop(fs::remove_file(&draft)))
+/// Folds the log into the index.
+fn compact(folder: &LockedFolder, written: LastWrite) -> Result<(), DbError> {
+    let publish = |snapshot: Snapshot| folder.publish(written, &snapshot.index, |span| snapshot.line(span));
+    match Snapshot::open(&folder.snapshot()).and_then(publish) {
+        Err(DbError::Damaged { .. }) => repair::repair(folder, None),
+        other => other,
     }
 }

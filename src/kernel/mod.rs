@@ -2,6 +2,7 @@
 //! [`Kernel`] + [`Problem`] + device = [`Case`]; + configuration = [`Instance`]; rendered = [`Program`].
 
 mod case;
+mod domains;
 mod error;
 mod extension;
 mod folder;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 pub use case::Case;
 #[cfg(feature = "extension")]
 pub use case::FACTS;
+pub use domains::Domains;
 pub use error::KernelError;
 pub use instance::Instance;
 pub use manifest::Role;

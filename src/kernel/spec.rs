@@ -166,7 +166,7 @@ fn check_outline(m: &Manifest) -> Built<()> {
 }
 
 /// Names go into generated Python as they are.
-fn identifier(name: &str) -> Built<()> {
+pub fn identifier(name: &str) -> Built<()> {
     let valid = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && name.starts_with(|c: char| !c.is_ascii_digit());
     if valid { Ok(()) } else { Err(format!("`{name}` is no valid name: use letters, digits and `_`")) }

@@ -34,6 +34,7 @@ pub fn environment(folder: &Folder) -> Result<Environment<'static>, KernelError>
 }
 
 pub fn render(instance: &Instance) -> Result<String, KernelError> {
+    instance.check_types()?;
     let kernel = instance.case().kernel();
     let context = kernel.names().iter().map(String::as_str).zip(instance.scope().iter().map(to_jinja));
     let context = minijinja::Value::from_pairs(context);

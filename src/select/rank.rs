@@ -197,6 +197,7 @@ impl Ranker {
             return Ok(neighbour);
         }
         let record = Arc::clone(self.pool.record(&self.own, entry)?);
+        record.check(Some((&self.subject.kernel, &self.model)))?;
         let chip = record.key.chip(record.gpu.as_ref());
         let home = chip.and_then(|chip| self.subject.kernel.on(&chip, &record.key.problem).ok());
         let inefficiency =

@@ -226,10 +226,103 @@ fn with_both_copies_damaged_the_intact_records_are_saved_and_the_loss_is_told() 
     let scratch = Scratch::holding(&batch(1..=12));
     let snapshot = fs::read(scratch.path("db/records.snapshot")).unwrap();
     fs::write(scratch.path("db/records.snapshot"), &snapshot[..snapshot.len() - 10]).unwrap();
-    fs::write(scratch.path("db/sled/db"), "").unwrap();
+    fs::remove_dir_all(scratch.path("db/sled")).unwrap();
     scratch.run("best SCALE -d 910b -s 1x4096").fails(1, "records repair");
     assert!(scratch.run("records repair").stderr.contains("records may be lost: 11 were recovered"));
-    assert_eq!(scratch.numbers(), (1..=11).collect::<Vec<_>>());
+    assert_eq!(scratch.numbers().len(), 11);
+    let again = scratch.run("records repair").ok().stdout;
+    assert!(again.contains("may have been lost") && !again.contains("agree"), "{again}");
+    assert!(scratch.run("records list").ok().stderr.contains("may have been lost"));
+    fs::remove_dir_all(scratch.path("db/damaged-1")).unwrap();
+    assert!(scratch.run("records repair").ok().stdout.contains("both copies agree"));
+}
+
+/// The numbers of the records whose lines stand whole in any file of a database.
+fn intact(before: &Path, after: &Path) -> BTreeSet<i64> {
+    let text = |folder: &Path| String::from_utf8_lossy(&contents(folder).into_values().collect::<Vec<_>>().concat()).into_owned();
+    let (snapshot, remains) = (fs::read(before.join("records.snapshot")).unwrap(), text(after));
+    let number = |line: &str| serde_json::from_str::<Value>(line.get(9..)?).ok()?["shape"]["rows"].as_i64();
+    String::from_utf8_lossy(&snapshot).lines().filter(|line| remains.contains(line)).filter_map(number).collect()
+}
+
+#[test]
+fn after_any_pair_of_faults_every_intact_record_is_kept_and_any_loss_is_told() {
+    let (current, released) = (Scratch::holding(&batch(1..=8)), Scratch::new());
+    (9..=12).for_each(|number| drop(current.import(&batch([number])).ok()));
+    copy_folder(&Path::new(FIXTURES).join("v1-folder"), &released.path("db"));
+    let (mut rng, mut losses) = (ChaCha8Rng::seed_from_u64(3), 0);
+    for whole in [current, released].iter().cycle().take(60) {
+        let scratch = Scratch::new();
+        copy_folder(&whole.path("db"), &scratch.path("db"));
+        let mut others: Vec<_> = contents(&scratch.path("db")).into_iter().collect();
+        others.retain(|(path, bytes)| !path.ends_with("records.snapshot") && !bytes.is_empty());
+        let second = &others[rng.random_range(0..others.len())].0;
+        damage(&scratch.path("db/records.snapshot"), &mut rng);
+        damage(second, &mut rng);
+        let intact = intact(&whole.path("db"), &scratch.path("db"));
+
+        let repair = scratch.run("records repair").ok();
+        let kept = BTreeSet::from_iter(scratch.numbers());
+        assert!(kept.is_superset(&intact), "{second:?}: {kept:?} of {intact:?}");
+        if kept.len() < 12 {
+            assert!(repair.stderr.contains("may be lost") && !repair.stdout.contains("agree"), "{second:?}");
+            losses += 1;
+        }
+        assert_eq!(scratch.import(&batch([13])).ok().stderr, "");
+    }
+    assert!((1..30).contains(&losses), "{losses}");
+}
+
+#[test]
+fn recovery_keeps_the_newest_of_a_key_and_does_not_bring_back_what_was_removed() {
+    let scratch = Scratch::holding(&batch(1..=3));
+    scratch.import(&[record(1, 4096, 512, measured(5.0))]).ok();
+    scratch.run("records remove --shape rows=2").ok();
+    let before = scratch.records();
+    fs::remove_file(scratch.path("db/records.snapshot")).unwrap();
+    assert!(scratch.run("records repair").ok().stderr.contains("All 2 records were recovered"));
+    assert_eq!(scratch.records(), before);
+}
+
+#[test]
+fn a_write_appends_until_the_log_is_folded_into_the_index() {
+    let (scratch, snapshot) = (Scratch::holding(&batch(1..=300)), "db/records.snapshot");
+    let before = fs::read(scratch.path(snapshot)).unwrap();
+    scratch.import(&[record(7, 4096, 512, measured(5.0))]).ok();
+    let after = fs::read(scratch.path(snapshot)).unwrap();
+    assert!(after[512..].starts_with(&before[512..]) && after.len() < before.len() + 1000);
+    scratch.run("records remove --shape rows=8").ok();
+    scratch.import(&batch(301..=500)).ok();
+    assert!(!fs::read(scratch.path(snapshot)).unwrap()[512..].starts_with(&before[512..]));
+    assert_eq!(scratch.numbers(), (1..=500).filter(|number| *number != 8).collect::<Vec<_>>());
+    assert_eq!(scratch.best("-d 910b -s 7x4096")["time_us"], 5.0);
+    assert_eq!(scratch.run("records repair").ok().stderr, "");
+}
+
+#[test]
+fn listing_one_record_reads_no_other() {
+    let scratch = Scratch::holding(&batch(1..=300));
+    let mut bytes = fs::read(scratch.path("db/records.snapshot")).unwrap();
+    *bytes.iter_mut().nth_back(20).unwrap() ^= 1;
+    fs::write(scratch.path("db/records.snapshot"), bytes).unwrap();
+    let one = scratch.run("records list --shape rows=5 --json").ok();
+    assert_eq!((one.json()["records"].clone(), one.stderr.as_str()), (json!([numbered(5)]), ""));
+    assert!(scratch.run("records list").ok().stderr.contains("All 300 records were recovered"));
+}
+
+#[test]
+fn a_database_of_each_version_opens_whole_and_takes_writes() {
+    for fixture in ["v1-folder", "v2-folder"] {
+        let scratch = Scratch::new();
+        copy_folder(&Path::new(FIXTURES).join(fixture), &scratch.path("db"));
+        let before = scratch.records();
+        assert_eq!(scratch.numbers(), (1..=12).collect::<Vec<_>>());
+        assert_eq!(scratch.import(&batch([13])).ok().stderr, "");
+        fs::remove_file(scratch.path("db/records.snapshot")).unwrap();
+        let mut after = scratch.records();
+        after.retain(|record| *record != numbered(13));
+        assert_eq!(after, before);
+    }
 }
 
 #[test]
@@ -246,7 +339,7 @@ fn version_1_of_each_format_still_reads() {
 #[test]
 fn a_newer_format_is_refused_and_left_alone() {
     let scratch = Scratch::holding(&batch([1]));
-    let header = json!({"format": "ascend-tune snapshot", "version": 2}).to_string();
+    let header = json!({"format": "ascend-tune snapshot", "version": 3}).to_string();
     fs::write(
         scratch.path("db/records.snapshot"),
         format!("{:08x} {header}\n", crc32fast::hash(header.as_bytes())),
@@ -254,7 +347,7 @@ fn a_newer_format_is_refused_and_left_alone() {
     .unwrap();
     let before = contents(&scratch.path("db"));
     for line in ["export", "import import.json", "records repair", "best SCALE -d 910b"] {
-        scratch.run(line).fails(2, "format version 2, and this ascend-tune reads up to 1");
+        scratch.run(line).fails(2, "format version 3, and this ascend-tune reads up to 2");
     }
     assert_eq!(contents(&scratch.path("db")), before);
     fs::write(scratch.path("new.json"), r#"{"records": [{"shape": "of things to come"}], "version": 2}"#)

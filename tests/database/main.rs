@@ -8,3 +8,4 @@ mod exports;
 mod formats;
 mod lookup;
 mod support;
+mod trust;

@@ -60,6 +60,18 @@ impl Node {
         values.map_or(Self::List(items), |values| Self::Constant(Value::List(values)))
     }
 
+    pub fn has_word(&self, word: &str) -> bool {
+        let any = |nodes: &[Self]| nodes.iter().any(|node| node.has_word(word));
+        match self {
+            Self::Constant(Value::List(items)) => items.iter().any(|item| item.as_str() == Some(word)),
+            Self::Constant(value) => value.as_str() == Some(word),
+            Self::Slot(_) | Self::Not(_) => false,
+            Self::Binary(_, sides) => any(&sides[..]),
+            Self::If(parts) => any(&parts[1..]),
+            Self::List(items) | Self::Call(_, items) => any(items),
+        }
+    }
+
     #[inline]
     pub fn eval(&self, scope: &[Value]) -> Outcome {
         self.quick(scope).map_or_else(|| self.eval_in_full(scope), |number| Ok(number.value()))

@@ -49,6 +49,11 @@ impl Expr {
         &self.slots
     }
 
+    /// Whether `word` is written in it, as a string.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.root.has_word(word)
+    }
+
     #[inline]
     pub fn eval(&self, scope: &[Value]) -> Result<Value, ExprError> {
         self.root.eval(scope).map_err(|problem| self.error(problem))
