@@ -7,9 +7,23 @@
 //! | launch tuned kernels on device buffers | [`blas::Blas`], over a [`Workbench`] |
 //! | run a driver | [`hpl`], [`lrsvd`], [`sgemm`], [`pqsim`], [`smc`] |
 
+#![warn(clippy::print_stderr, clippy::print_stdout)]
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic when nobody reads any more.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($text)*);
+    }};
+}
+
 // Small things that any layer may use.
 mod blame;
+mod bounded;
 mod chart;
+mod file;
+#[cfg(test)]
+mod mutation;
 mod suggest;
 mod text;
 

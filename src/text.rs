@@ -1,39 +1,30 @@
 //! Text as people save it, and figures as people read them.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// Reads a text file of at most `limit` bytes, as [`decode`] does.
+use crate::file;
+
+/// Reads a text file of at most `limit` bytes, which may be gzipped. Line ends become `\n`.
 pub fn read(path: &Path, limit: u64) -> io::Result<String> {
+    let opened = file::open(path)?;
+    opened.require_text()?;
+    let limit = limit.min(opened.max_unpacked);
     let too_large = || io::Error::other(format!("it is larger than the limit of {}", bytes(limit)));
-    let file = File::open(path)?;
-    if file.metadata()?.len() > limit {
+    if opened.length.is_some_and(|length| length > limit) {
         return Err(too_large());
     }
-    let mut raw = Vec::new();
-    // A pipe has no length to ask for.
-    file.take(limit + 1).read_to_end(&mut raw)?;
-    if raw.len() as u64 > limit {
+    let (mut raw, mut text) = (opened.source.take(limit.saturating_add(1)), String::new());
+    decoder(&mut raw).read_to_string(&mut text)?;
+    if raw.limit() == 0 {
         return Err(too_large());
     }
-    Ok(decode(&raw))
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
-/// UTF-8 or, with its mark, UTF-16; failing those, Latin-1. Line ends become `\n`.
-pub fn decode(raw: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.chunks_exact(2).map(|p| unit([p[0], p[1]])).collect::<Vec<_>>())
-    };
-    let text = match raw {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => match std::str::from_utf8(rest) {
-            Ok(text) => text.to_owned(),
-            Err(_) => rest.iter().copied().map(char::from).collect(),
-        },
-    };
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+/// UTF-8, or whatever a byte-order mark says. Bytes that are neither become U+FFFD.
+pub fn decoder(raw: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(raw)
 }
 
 /// A size in the largest binary unit that keeps it above one.
@@ -61,9 +52,11 @@ mod tests {
 
     #[test]
     fn marks_and_line_ends_leave_no_trace() {
-        assert_eq!(decode(b"\xEF\xBB\xBFa\r\nb\r"), "a\nb\n");
-        assert_eq!(decode(b"\xFF\xFEa\0\r\0\n\0"), "a\n");
-        assert_eq!(decode(b"caf\xE9"), "caf\u{e9}");
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let saved = |raw: &[u8]| std::fs::write(&file, raw).and_then(|()| read(file.path(), 100)).unwrap();
+        assert_eq!(saved(b"\xEF\xBB\xBFa\r\nb\r"), "a\nb\n");
+        assert_eq!(saved(b"\xFF\xFEa\0\r\0\n\0"), "a\n");
+        assert_eq!(saved(b"# caf\xE9\n1"), "# caf\u{fffd}\n1");
     }
 
     #[test]

@@ -118,7 +118,7 @@ impl Workbench {
             None => choice,
         };
         for refusal in choice.refusals().filter(|_| Job::current().rank == 0) {
-            eprintln!("warning: {}: {refusal}; the next choice is used", kernel.describe(problem));
+            say!("warning: {}: {refusal}; the next choice is used", kernel.describe(problem));
         }
         Ok(Configured { instance: case.instance(&choice.config)?, choice })
     }

@@ -78,11 +78,11 @@ fn supervise(server: Server, words: &[OsString], keeps_output: bool) -> Result<(
     let account = server.finish()?;
     let skipped: u64 = account.skipped.values().sum();
     if skipped > 0 {
-        eprintln!("note: {skipped} launch(es) of {} kernel(s) were skipped, so their results are missing; --max-simulated sets the limit", account.skipped.len());
+        say!("note: {skipped} launch(es) of {} kernel(s) were skipped, so their results are missing; --max-simulated sets the limit", account.skipped.len());
     }
-    account.unsimulated.iter().for_each(|(kernel, why)| eprintln!("note: {kernel} was skipped: {why}"));
+    account.unsimulated.iter().for_each(|(kernel, why)| say!("note: {kernel} was skipped: {why}"));
     for (place, cause) in &account.reads_of_skipped {
-        eprintln!("warning: {place} read a result of {cause}, which was skipped; the program may have taken another path than on a chip");
+        say!("warning: {place} read a result of {cause}, which was skipped; the program may have taken another path than on a chip");
     }
     account.errors.first().map_or(Ok((status, account.clone())), |error| Err(Failure::failed(error)))
 }
@@ -131,7 +131,7 @@ pub fn run_exec(args: &ExecArgs, context: &Context) -> Result<(), Failure> {
     let mode = Mode::Serve { database: Database::at(context.db.as_deref()), frozen: args.frozen };
     let server = Server::start(&target, mode, args.limits.limits())?;
     if let Some(capture) = &args.ahead {
-        server.compile_ahead(capture)?.iter().for_each(|failure| eprintln!("warning: not compiled ahead: {failure}"));
+        server.compile_ahead(capture)?.iter().for_each(|failure| say!("warning: not compiled ahead: {failure}"));
     }
     let (status, _) = supervise(server, &args.command, false)?;
     match status.code().or(status.signal().map(|signal| 128 + signal)) {

@@ -66,7 +66,7 @@ fn missing(path: &Path, records: &[Record], filter: &Filter) -> Result<Vec<Repor
     for kernel in names.into_iter().filter_map(|name| filter.kernels.get(name)) {
         match read_shapes(path, kernel, filter.dtype, &Config::new()) {
             Ok(shapes) => {
-                shapes.notes.iter().for_each(|note| eprintln!("note: {note}"));
+                shapes.notes.iter().for_each(|note| say!("note: {note}"));
                 let problems = shapes.problems.iter().map(|(problem, _)| problem);
                 reports.extend(unrecorded(kernel, problems, &parts, records));
                 was_read = true;

@@ -63,7 +63,7 @@ impl Context {
     /// A line on standard error, once for all the ranks.
     pub fn note(&self, text: impl std::fmt::Display) {
         if is_speaker() {
-            eprintln!("{text}");
+            say!("{text}");
         }
     }
 
@@ -86,10 +86,10 @@ pub fn is_speaker() -> bool {
 /// Asks where somebody can answer. Elsewhere it says what it does, and how to refuse.
 fn ask_to_install(plan: &str) -> bool {
     if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
-        eprintln!("{plan}. --no-setup refuses this.");
+        say!("{plan}. --no-setup refuses this.");
         return true;
     }
-    eprint!("{plan}. Go on? [Y/n] ");
+    let _ = write!(std::io::stderr(), "{plan}. Go on? [Y/n] ");
     let mut answer = String::new();
     let was_answered = std::io::stdin().read_line(&mut answer).is_ok_and(|length| length > 0);
     was_answered && matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes")

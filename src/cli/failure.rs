@@ -31,10 +31,10 @@ impl Failure {
 
     pub fn report(self) -> u8 {
         match Job::current() {
-            Job { rank: 0, .. } => eprintln!("error: {}", self.message),
+            Job { rank: 0, .. } => say!("error: {}", self.message),
             Job { rank, size, .. } => {
                 std::thread::sleep(RANK_ZEROS_TURN);
-                eprintln!("error: rank {rank} of {size}: {}", self.message);
+                say!("error: rank {rank} of {size}: {}", self.message);
             }
         }
         self.status

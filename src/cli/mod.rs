@@ -36,6 +36,7 @@ use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
+pub use crate::bounded::Allocator;
 use context::Context;
 use failure::Failure;
 

@@ -26,8 +26,8 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         let choice = Selector::open(context.db.as_deref())?
             .for_objective(args.objective)
             .best(kernel, &device, problem)?;
-        eprintln!("{}: {}", device.name, choice.how());
-        choice.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+        say!("{}: {}", device.name, choice.how());
+        choice.warnings().iter().for_each(|warning| say!("warning: {warning}"));
         choice.config.as_ref().clone()
     } else {
         case.with_defaults(&case.pins(&request.pins, None)?)?

@@ -16,7 +16,7 @@ const MILESTONES: [usize; 7] = [10, 25, 50, 100, 200, 500, 1000];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A CSV with a column for each parameter and one of times, a Kernel Tuner cache, or T4 results
+    /// A CSV with a column for each parameter and one of times, a Kernel Tuner cache, or T4 results. It may be gzipped
     file: PathBuf,
     /// Evaluations in each search; a failed one counts
     #[arg(long, default_value_t = 100, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -69,7 +69,8 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
-    let recording = read_recording(&args.file, args.time_column.as_deref())?;
+    let (recording, notes) = read_recording(&args.file, args.time_column.as_deref())?;
+    notes.iter().for_each(|note| context.note(format!("{}: {note}", args.file.display())));
     let runs = search_every_seed(&recording, args);
     let longest = runs.iter().map(Vec::len).max().unwrap_or(0);
     let report = Report {

@@ -209,7 +209,7 @@ fn with_progress<T>(
         .map_err(Failure::failed)?;
     let bar = ProgressBar::no_length().with_style(style).with_prefix(task.to_owned());
     if bar.is_hidden() {
-        eprintln!("sweeping {task}");
+        say!("sweeping {task}");
     }
     bar.enable_steady_tick(Duration::from_millis(500));
     let result = work(&mut |progress| match progress {

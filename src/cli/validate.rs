@@ -34,14 +34,14 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     }
     let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), Options::default());
     let validation = sweep.validate(&kernels, &mut |step| {
-        eprintln!("{} {}: {}", if step.passed { "ok    " } else { "FAILED" }, step.name, step.detail);
+        say!("{} {}: {}", if step.passed { "ok    " } else { "FAILED" }, step.name, step.detail);
     })?;
     context.emit(&validation, || comparison(&validation))?;
     let report = serde_json::to_string_pretty(&validation).map_err(Failure::failed)?;
     let file = args.output.display();
     std::fs::write(&args.output, report + "\n")
         .map_err(|error| Failure::failed(format!("cannot write {file}: {error}")))?;
-    eprintln!("The report is in {file}.");
+    say!("The report is in {file}.");
     if validation.passed { Ok(()) } else { Err(Failure::failed("a step failed; please send us the report")) }
 }
 

@@ -14,7 +14,7 @@ use crate::text;
 
 #[derive(clap::Args)]
 pub struct WorkloadArgs {
-    /// Tune the shapes in a CSV or JSON file, or in an msprof op_summary or kernel_details CSV
+    /// Tune the shapes in a CSV, JSON or YAML file, or in an msprof op_summary or kernel_details CSV
     #[arg(long, value_name = "FILE")]
     shapes: Option<PathBuf>,
     /// Serve all the shapes with at most this many configurations, chosen for the least total time or energy
@@ -48,8 +48,8 @@ impl WorkloadArgs {
         }
         if let Some(path) = &self.shapes {
             let shapes = read_shapes(path, &request.kernel, request.dtype, &request.variant)?;
-            eprintln!("{}: {} distinct shape(s)", path.display(), shapes.problems.len());
-            shapes.notes.iter().for_each(|note| eprintln!("  {note}"));
+            say!("{}: {} distinct shape(s)", path.display(), shapes.problems.len());
+            shapes.notes.iter().for_each(|note| say!("  {note}"));
             shapes
                 .problems
                 .into_iter()

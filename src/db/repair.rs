@@ -221,5 +221,5 @@ pub fn losses(folder: &Path) -> Vec<PathBuf> {
 
 /// Printed here and not returned, so that no caller can recover from damage in silence.
 fn warn(path: &Path, problem: &str, aside: &Path, outcome: &str) {
-    eprintln!("warning: {} was damaged ({problem}) and is kept in {}. {outcome}.", path.display(), aside.display());
+    say!("warning: {} was damaged ({problem}) and is kept in {}. {outcome}.", path.display(), aside.display());
 }

@@ -27,10 +27,6 @@ pub fn read<T>(
     let parsed = text::read(path, limit).map_err(|error| error.to_string()).and_then(|text| {
         match text.trim_start().chars().next() {
             None => Err("the file is empty".to_owned()),
-            Some('\u{1f}') => Err("it is compressed; gunzip it first".to_owned()),
-            Some(_) if text.starts_with("PK\u{3}") => {
-                Err("it is a workbook or archive; save it as CSV".to_owned())
-            }
             Some(_) => parse(&tidy(&text)),
         }
     });

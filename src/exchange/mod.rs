@@ -7,7 +7,6 @@ mod formats;
 mod input;
 mod junit;
 pub mod lint;
-mod profile;
 mod recording;
 mod shapes;
 mod sheet;

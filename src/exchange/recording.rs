@@ -8,25 +8,30 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::input::{self, InputError};
-use super::sheet::{Row, Sheet, number, plain_name};
+use super::sheet::{Row, Sheet, left_out_note, number, number_with, plain_name};
 use crate::search::Recording;
 use crate::space::{Config, Value};
 
 const MOST_BYTES: u64 = 1 << 30;
 const TIME_NAMES: [&str; 7] = ["time", "runtime", "duration", "latency", "elapsed", "median", "mean"];
 const TIME_UNITS: [&str; 6] = ["", "ms", "us", "µs", "ns", "s"];
+const OUTCOME_NAMES: [&str; 7] = ["status", "error", "valid", "correct", "fail", "result", "timestamp"];
 /// Older Kernel Tuner caches record a failure as a time of 1e20.
 const FAILURE_TIME: f64 = 1e19;
 
 type Entry = (Config, Option<f64>);
 
 /// `time_column` names a CSV's column of times, where its heading does not make that plain.
-pub fn read_recording(path: &Path, time_column: Option<&str>) -> Result<Recording, InputError> {
-    input::read(path, MOST_BYTES, |text| parse(text, time_column))
+/// The notes say what was left out, a sentence each.
+pub fn read_recording(path: &Path, time_column: Option<&str>) -> Result<(Recording, Vec<String>), InputError> {
+    let mut notes = Vec::new();
+    input::read(path, MOST_BYTES, |text| parse(text, time_column, &mut notes)).map(|recording| (recording, notes))
 }
 
-fn parse(text: &str, time_column: Option<&str>) -> Result<Recording, String> {
-    let entries = if input::is_json(text) { from_json(text)? } else { from_csv(text, time_column)? };
+fn parse(text: &str, time_column: Option<&str>, notes: &mut Vec<String>) -> Result<Recording, String> {
+    let entries = if input::is_json(text) { from_json(text)? } else { from_csv(text, time_column, notes)? };
+    let repeats = entries.len() - entries.iter().map(|(config, _)| config).collect::<FxHashSet<_>>().len();
+    notes.extend((repeats > 0).then(|| format!("{repeats} row(s) repeat a configuration, and each configuration counts once")));
     let (configs, times): (Vec<Config>, Vec<Option<f64>>) = entries.into_iter().unzip();
     Recording::new(&configs, &times)
         .ok_or_else(|| "no configuration in it has a time, so there is no optimum to find".to_owned())
@@ -36,7 +41,7 @@ fn usable(time: f64) -> Option<f64> {
     (time > 0.0 && time < FAILURE_TIME).then_some(time)
 }
 
-fn from_csv(text: &str, time_column: Option<&str>) -> Result<Vec<Entry>, String> {
+fn from_csv(text: &str, time_column: Option<&str>, notes: &mut Vec<String>) -> Result<Vec<Entry>, String> {
     let usual = TIME_NAMES.iter().flat_map(|name| TIME_UNITS.iter().map(move |unit| format!("{name}{unit}")));
     let names: Vec<String> = time_column.map_or_else(|| usual.collect(), |name| vec![plain_name(name)]);
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
@@ -51,12 +56,19 @@ fn from_csv(text: &str, time_column: Option<&str>) -> Result<Vec<Entry>, String>
     let is_unit = |cell: &str| !cell.is_empty() && TIME_UNITS[1..].contains(&&*plain_name(cell));
     sheet.rows.retain(|row| !is_unit(row.cell(time)));
     let params = parameter_columns(&sheet, time);
+    let others = (0..sheet.heading.len()).filter(|column| *column != time && !params.contains(column));
+    let name = |column: usize| Some(sheet.heading[column].clone()).filter(|name| !name.is_empty()).unwrap_or(format!("column {}", column + 1));
+    notes.extend(sheet.notes.iter().cloned().chain(left_out_note(others.map(name), "measurements or labels, not parameters")));
+    // A spreadsheet that writes decimal commas puts semicolons between its cells.
+    let has_commas = sheet.delimiter != b',' && sheet.rows.iter().any(|row| row.cell(time).contains(','));
+    let decimal_mark = sheet.decimal_mark(time).or(if has_commas { (sheet.delimiter == b';').then_some(',') } else { Some('.') });
     let entry = |row: &Row| {
         if let Some(column) = params.iter().find(|column| **column >= row.cells.len()) {
             return Err(format!("line {} has no value for {}", row.line, sheet.heading[*column]));
         }
         // Words, such as the reason for a failure, stand for no time; figures must be one.
-        let (cell, read) = (row.cell(time), number(row.cell(time)));
+        let cell = row.cell(time);
+        let read = number_with(cell, decimal_mark).map_err(|problem| format!("line {}: the time {problem}", row.line))?;
         if read.is_none() && cell.starts_with(|c: char| c.is_ascii_digit()) {
             return Err(format!("line {}: the time `{cell}` is not a plain number", row.line));
         }
@@ -73,8 +85,9 @@ fn parameter_value(cell: &str) -> Value {
     }
 }
 
-/// Row numbers and further measurements would tell the search what it has not yet tried. So a column after the
-/// time, or one whose cells nearly all differ, is a parameter only if the rows cannot be told apart without it.
+/// Row numbers and further measurements would tell the search what it has not yet tried. So a column of outcomes,
+/// or one whose cells nearly all differ, is a parameter only if the rows cannot be told apart without it. The same
+/// holds for those after the time, if the parameters stand before it.
 fn parameter_columns(sheet: &Sheet, time: usize) -> Vec<usize> {
     let distinct = |columns: &[usize]| {
         let cells = |row| columns.iter().map(|column| Row::cell(row, *column)).collect::<Vec<_>>();
@@ -83,7 +96,11 @@ fn parameter_columns(sheet: &Sheet, time: usize) -> Vec<usize> {
     let mut columns: Vec<usize> = (0..sheet.heading.len()).filter(|column| *column != time).collect();
     let mut doubtful: Vec<(usize, usize)> =
         columns.iter().map(|&column| (distinct(&[column]), column)).collect();
-    doubtful.retain(|&(values, column)| column > time || 2 * values > sheet.rows.len());
+    let is_varied = |values: usize| 2 * values > sheet.rows.len();
+    let steady = |end: usize| doubtful.iter().filter(|(values, column)| *column < end && !is_varied(*values)).map(|(_, column)| *column).collect::<Vec<_>>();
+    let stand_before = 10 * distinct(&steady(time)) >= 9 * distinct(&steady(usize::MAX)) && !steady(time).is_empty();
+    let is_outcome = |column: usize| OUTCOME_NAMES.iter().any(|name| plain_name(&sheet.heading[column]).contains(name));
+    doubtful.retain(|&(values, column)| (column > time && stand_before) || is_varied(values) || is_outcome(column));
     doubtful.sort_unstable();
     let rows = distinct(&columns);
     for (_, column) in doubtful.into_iter().rev() {
@@ -167,6 +184,21 @@ impl T4Result {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse(text: &str, time_column: Option<&str>) -> Result<Recording, String> {
+        super::parse(text, time_column, &mut Vec::new())
+    }
+
+    #[test]
+    fn the_time_may_stand_anywhere_and_columns_that_are_left_out_are_named() {
+        // `z` follows from the others in these rows, and is a parameter all the same.
+        let rows = (0..16).map(|n| format!("{},{},{},{},{}\n", 1 + n, n % 4, n / 4, n % 2, 100 + n));
+        let (text, mut notes) = (format!("time,x,y,z,joules\n{}", rows.collect::<String>()), Vec::new());
+        assert_eq!(super::parse(&text, None, &mut notes).unwrap().parameters(), ["x", "y", "z"]);
+        assert!(notes[0].ends_with("not parameters: joules"), "{notes:?}");
+        assert_eq!(parse("x,time\n1,\"1,200\"\n2,900\n", None).unwrap().optimum(), 900.0);
+        crate::mutation::survives_text(&text, |text| parse(text, None).is_ok());
+    }
 
     #[test]
     fn the_three_formats_give_the_same_space() {

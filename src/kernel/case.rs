@@ -108,9 +108,7 @@ impl Case {
         for (slot, value) in facts {
             scope[*slot] = value.clone();
         }
-        for derived in spec.derived.iter().filter(|derived| derived.reads == 0) {
-            scope[derived.slot] = derived.value.eval(&scope)?;
-        }
+        spec.derive_where(&mut scope, |derived| derived.reads == 0)?;
         spec.enforce(&scope, |rule| rule.reads == 0)?;
         Ok(Self(Arc::new(Bound { kernel: kernel.clone(), device: device.clone(), problem, scope })))
     }

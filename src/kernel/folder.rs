@@ -31,6 +31,7 @@ pub struct Folder {
     /// and as `macros/NAME.j2`, the shared macros that any of them name.
     files: BTreeMap<String, String>,
     extended_manifest: Option<Table>,
+    pub is_built_in: bool,
 }
 
 /// Built-in kernels by name. Each lies in `templates/`, or in the folder of its family there.
@@ -53,7 +54,7 @@ fn builtin_files(folder: &str) -> impl Iterator<Item = (&'static str, &'static s
 impl Folder {
     /// Files that were made in memory.
     pub fn of(place: &str, files: BTreeMap<String, String>) -> Self {
-        Self { place: place.to_owned(), files, extended_manifest: None }
+        Self { place: place.to_owned(), files, extended_manifest: None, is_built_in: false }
     }
 
     pub fn open(name_or_path: &str) -> Result<Self, KernelError> {
@@ -64,9 +65,9 @@ impl Folder {
 
     /// A path is taken from `beside`. With none, only built-in kernels are found.
     fn with_bases(name_or_path: &str, beside: Option<&Path>, most: usize) -> Result<Self, KernelError> {
-        let mut folder =
-            Self { place: name_or_path.to_owned(), files: BTreeMap::new(), extended_manifest: None };
+        let mut folder = Self::of(name_or_path, BTreeMap::new());
         if KERNELS.contains_key(name_or_path) {
+            folder.is_built_in = true;
             folder.files.extend(builtin_files(name_or_path).map(|(name, text)| (name.into(), text.into())));
             return folder.extend(None, most);
         }

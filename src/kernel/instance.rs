@@ -183,10 +183,7 @@ impl Spec {
     }
 
     pub(super) fn derive(&self, scope: &mut [Value]) -> Result<(), KernelError> {
-        for derived in self.derived.iter().filter(|derived| derived.reads != 0) {
-            scope[derived.slot] = derived.value.eval(scope)?;
-        }
-        Ok(())
+        self.derive_where(scope, |derived| derived.reads != 0)
     }
 
     /// The memory that the workspaces take, or the caller's tensors.

@@ -15,6 +15,10 @@ use crate::space::Value;
 use crate::space::expr::Expr;
 use crate::suggest;
 
+const MAX_DERIVED_ITEMS: usize = 1 << 20;
+/// Names are looked up one by one.
+const MAX_NAMES: usize = 2000;
+
 /// A set of parameters, one bit each.
 pub type ParamSet = u64;
 
@@ -97,7 +101,7 @@ impl Spec {
         // Domains may use derived values and derived values may use parameters, so both are declared first.
         let param_slots = scope.declare_all(m.params.keys().map(String::as_str))?;
         param_slots.clone().enumerate().for_each(|(bit, slot)| scope.reads[slot] = 1 << bit);
-        let derived = order::by_need(&m.derived).into_iter();
+        let derived = order::by_need(&m.derived)?.into_iter();
         let derived = derived.map(|(name, value)| scope.derived(name, value)).collect::<Built<_>>()?;
         let params = m.params.iter().zip(param_slots.clone());
         let params = params
@@ -145,6 +149,21 @@ impl Spec {
         Ok(spec)
     }
 
+    /// Fills in the derived values that `is_due`.
+    pub fn derive_where(&self, scope: &mut [Value], is_due: impl Fn(&Derived) -> bool) -> Result<(), KernelError> {
+        let mut items = 0;
+        for derived in self.derived.iter().filter(|derived| is_due(derived)) {
+            scope[derived.slot] = derived.value.eval(scope)?;
+            if let Value::List(list) = &scope[derived.slot] {
+                items += list.iter().map(|item| if let Value::List(inner) = item { 1 + inner.len() } else { 1 }).sum::<usize>();
+                if items > MAX_DERIVED_ITEMS {
+                    return Err(derived.value.error(&format!("the derived lists hold more than {MAX_DERIVED_ITEMS} items in all")).into());
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn slot(&self, name: &str) -> Option<usize> {
         self.names.iter().position(|known| known == name)
     }
@@ -186,6 +205,9 @@ struct Names {
 impl Names {
     fn declare(&mut self, name: &str, reads: ParamSet) -> Built<usize> {
         identifier(name)?;
+        if self.names.len() >= MAX_NAMES {
+            return Err(format!("it has more than the limit of {MAX_NAMES} names"));
+        }
         if self.names.iter().any(|known| known == name) {
             return Err(format!("the name `{name}` is taken, by another entry or by a fact of the chip"));
         }

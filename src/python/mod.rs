@@ -24,6 +24,10 @@ use crate::db::Database;
 use crate::device::Device;
 use crate::runtime::{HOST_PYTHON, Setup, Target};
 
+// A program that depends on this crate chooses its own allocator, so only the wheel's module does.
+#[global_allocator]
+static ALLOCATOR: crate::bounded::Allocator = crate::bounded::Allocator;
+
 create_exception!(ascend_tune, InputError, PyValueError, "An argument or a file needs mending.");
 create_exception!(ascend_tune, TuneError, PyRuntimeError, "The work failed.");
 create_exception!(ascend_tune, Dropped, PyException, "One configuration failed, and tuning goes on.");

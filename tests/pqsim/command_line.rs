@@ -42,9 +42,11 @@ fn fusion_saves_most_of_the_benchmarks_passes() {
 #[test]
 fn bad_input_is_refused_before_python_is_looked_for() {
     let sandbox = Sandbox::new();
-    std::fs::write(sandbox.path("bad.qasm"), "OPENQASM 2.0;\nqreg q[2];\nh q[0];\nreset q[0];\n").unwrap();
+    std::fs::write(sandbox.path("bad.qasm"), "OPENQASM 2.0;\nqreg q[2];\nh q[0];\nreset q[2];\n").unwrap();
+    sandbox.write("reuse.qasm", "qreg q[1]; h q; reset q;");
     for (flags, words) in [
-        ("--qasm bad.qasm", "bad.qasm, line 4: `reset`"),
+        ("--qasm bad.qasm", "bad.qasm, line 4: `q[2]` is out of range"),
+        ("--qasm reuse.qasm --amplitude 0", "each shot ends in its own state"),
         ("--qasm absent.qasm", "cannot read absent.qasm"),
         (
             "--circuit ghz --qubits 40",

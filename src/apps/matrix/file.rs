@@ -1,27 +1,18 @@
 //! A matrix's file whose shape is known and whose entries are still to be read.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::error::Flaw;
 use super::lines::Lines;
 use super::market::Market;
 use super::npy::Npy;
-use super::{Element, Matrix, MatrixError};
+use super::{Element, Matrix, MatrixError, archive};
+use crate::{file, text};
 
 /// Kernels index a side with 32 bits.
 const LONGEST_SIDE: u64 = i32::MAX as u64;
 const BUFFER_BYTES: usize = 1 << 20;
-/// Files that get taken for matrices, by how they begin, and the way out.
-const OTHER_FORMATS: [(&[u8], &str); 6] = [
-    (b"\x1f\x8b", "it is compressed with gzip; unpack it first"),
-    (b"BZh", "it is compressed with bzip2; unpack it first"),
-    (b"PK\x03\x04", "it is a zip or .npz archive; save one array with numpy.save"),
-    (b"MATLAB", "it is a MATLAB .mat file; save the matrix with mmwrite, or convert it with scipy.io"),
-    (b"\x89HDF", "it is an HDF5 file; save one array with numpy.save"),
-    (b"version ht", "it is a Git LFS pointer; fetch the file with `git lfs pull`"),
-];
 
 pub(super) type Source = Box<dyn BufRead + Send>;
 
@@ -42,13 +33,16 @@ pub(crate) struct MatrixFile {
 impl MatrixFile {
     pub fn open(path: &Path) -> Result<Self, MatrixError> {
         let failed = |flaw: Flaw| flaw.at(path.to_owned(), None);
-        let (start, source, length) = begin(path).map_err(failed)?;
-        let (format, [rows, columns]) = if start.starts_with(super::npy::MAGIC) {
+        let opened = file::open(path).map_err(Flaw::from).and_then(archive::unpack).map_err(failed)?;
+        let (length, is_npy) = (opened.length, opened.start.starts_with(file::NPY));
+        let (format, [rows, columns]) = if is_npy {
+            let source = Box::new(BufReader::with_capacity(BUFFER_BYTES, opened.source));
             Npy::open(source, length).map(|(npy, shape)| (Format::Npy(npy), shape)).map_err(failed)?
         } else {
-            let mut lines = Lines::new(source, &start).map_err(failed)?;
+            let mut lines = Lines::new(Box::new(BufReader::with_capacity(BUFFER_BYTES, text::decoder(opened.source))));
             let header =
                 Market::header(&mut lines).map_err(|flaw| flaw.at(path.to_owned(), lines.number()))?;
+            header.require_room(length).map_err(failed)?;
             (Format::Market(Market::new(lines, header)), header.shape)
         };
         if rows.min(columns) == 0 {
@@ -147,19 +141,6 @@ impl MatrixFile {
     }
 }
 
-/// The file's first bytes, all its bytes, and how many they are unless it is a pipe.
-fn begin(path: &Path) -> Result<(Vec<u8>, Source, Option<u64>), Flaw> {
-    let mut file = File::open(path)?;
-    let metadata = file.metadata()?;
-    let mut start = Vec::new();
-    file.by_ref().take(16).read_to_end(&mut start)?;
-    if let Some((_, advice)) = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic)) {
-        return Err((*advice).into());
-    }
-    let source = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(start.clone()).chain(file));
-    Ok((start, Box::new(source), metadata.is_file().then_some(metadata.len())))
-}
-
 /// Refuses a matrix that would exhaust the host's memory, at `entry_bytes` for each entry.
 pub(crate) fn check_host_memory(rows: usize, columns: usize, entry_bytes: usize) -> Result<(), MatrixError> {
     let needed = (rows as u64).saturating_mul(columns as u64).saturating_mul(entry_bytes as u64);
@@ -176,6 +157,10 @@ pub(crate) fn check_host_memory(rows: usize, columns: usize, entry_bytes: usize)
     let limits = [
         number("/proc/meminfo", "MemAvailable:").map(|kib| kib << 10),
         number("/sys/fs/cgroup/memory.max", ""),
+        // `ulimit -v`, less what is mapped already.
+        rustix::process::getrlimit(rustix::process::Resource::As)
+            .current
+            .map(|limit| limit.saturating_sub(number("/proc/self/status", "VmSize:").unwrap_or(0) << 10)),
     ];
     let free = limits.into_iter().flatten().min().unwrap_or(isize::MAX as u64);
     if needed > free { Err(MatrixError::TooLarge { rows, columns, needed, free }) } else { Ok(()) }

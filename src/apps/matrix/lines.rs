@@ -1,14 +1,10 @@
-//! The lines of a text too large to hold, whatever its line ends and its mark.
-
-use std::io::{Cursor, Read};
+//! The lines of a text too large to hold, whatever its line ends.
 
 use super::error::Flaw;
 use super::file::Source;
 use crate::text;
 
 const LONGEST_LINE: usize = 1 << 20;
-/// UTF-16, which only an editor or a shell makes of a matrix, is decoded whole.
-const MOST_UTF16_BYTES: u64 = 256 << 20;
 
 pub(super) struct Lines {
     source: Source,
@@ -18,24 +14,8 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    /// `start` is how `source` begins.
-    pub fn new(mut source: Source, start: &[u8]) -> Result<Self, Flaw> {
-        match start {
-            [0xEF, 0xBB, 0xBF, ..] => source.read_exact(&mut [0; 3])?,
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
-                let mut raw = Vec::new();
-                if source.take(MOST_UTF16_BYTES + 1).read_to_end(&mut raw)? as u64 > MOST_UTF16_BYTES {
-                    return Err(format!(
-                        "UTF-16 is read up to {}; save it as UTF-8",
-                        text::bytes(MOST_UTF16_BYTES)
-                    )
-                    .into());
-                }
-                source = Box::new(Cursor::new(text::decode(&raw)));
-            }
-            _ => {}
-        }
-        Ok(Self { source, line: Vec::new(), number: 0, after_return: false })
+    pub fn new(source: Source) -> Self {
+        Self { source, line: Vec::new(), number: 0, after_return: false }
     }
 
     /// Of the last line read, counted from 1.

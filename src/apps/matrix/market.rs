@@ -101,6 +101,16 @@ impl Market {
 }
 
 impl Header {
+    /// Refuses, before any memory is taken, an array that a file of `length` bytes cannot hold.
+    pub fn require_room(&self, length: Option<u64>) -> Result<(), Flaw> {
+        let [rows, columns] = self.shape;
+        // Even one triangle of single digits takes this many bytes.
+        match length.filter(|length| self.listed.is_none() && *length < rows.saturating_mul(columns.saturating_sub(1))) {
+            Some(length) => Err(format!("the file ends after {length} bytes, too few for the entries of {rows} x {columns}").into()),
+            None => Ok(()),
+        }
+    }
+
     /// `place` is where an array has got to.
     fn entry(&self, line: &str, place: Option<(u64, u64)>) -> Result<(usize, usize, f64), String> {
         let mut words = line.split_whitespace();

@@ -1,5 +1,6 @@
 //! Dense matrices on the host, and their files: NumPy's `.npy` and Matrix Market.
 
+mod archive;
 mod error;
 mod file;
 mod lines;

@@ -8,7 +8,7 @@ use super::Element;
 use super::error::Flaw;
 use super::file::Source;
 
-pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+use crate::file::NPY as MAGIC;
 /// NumPy's own limit.
 const LONGEST_HEADER: usize = 10_000;
 const ENTRIES_AT_ONCE: usize = 8192;

@@ -1,7 +1,6 @@
 //! A circuit: standard gates on numbered qubits, then measurements.
 
-use std::fmt::Write;
-
+use super::dynamic::Step;
 use super::error::PqsimError;
 use super::gates::{self, Angles, MOST_OPERANDS, STANDARD, Standard};
 use super::unitary::Unitary;
@@ -26,6 +25,17 @@ impl Gate {
     pub fn swap([one, other]: [u8; 2]) -> Self {
         let kind = gates::named("swap").expect("a standard gate");
         Self { kind, angles: Angles::default(), qubits: [one, other, 0, 0], fixed: 0, values: 0 }
+    }
+
+    pub fn flip(qubit: u8) -> Self {
+        let kind = gates::named("x").expect("a standard gate");
+        Self { kind, angles: Angles::default(), qubits: [qubit, 0, 0, 0], fixed: 0, values: 0 }
+    }
+
+    /// As OpenQASM calls it, before its qubits.
+    pub fn call(&self) -> String {
+        let angles: Vec<_> = self.angles[..self.kind.angles].iter().map(f64::to_string).collect();
+        if angles.is_empty() { self.kind.name.to_owned() } else { format!("{}({})", self.kind.name, angles.join(",")) }
     }
 
     /// With every operand fixed it is a phase, which is applied to qubit 0.
@@ -84,12 +94,14 @@ pub(super) struct Register {
     pub bits: Vec<Option<u8>>,
 }
 
-/// A unitary circuit that starts from |0…0⟩. Qubit 0 is the lowest bit of an amplitude's index, as in Qiskit.
+/// A circuit that starts from |0…0⟩. Qubit 0 is the lowest bit of an amplitude's index, as in Qiskit.
 #[derive(Debug, Clone, Default)]
 pub struct Circuit {
     pub(super) qubits: usize,
     pub(super) gates: Vec<Gate>,
     pub(super) registers: Vec<Register>,
+    /// Empty unless it is dynamic.
+    pub(super) steps: Vec<Step>,
 }
 
 impl Circuit {
@@ -140,38 +152,25 @@ impl Circuit {
         self.gates.len()
     }
 
-    /// The circuit as OpenQASM 2, on one quantum register.
-    pub fn to_qasm(&self) -> String {
-        let mut quantum = "q".to_owned();
-        while self.registers.iter().any(|register| register.name == quantum) {
-            quantum.push('_');
-        }
-        let mut text = format!("OPENQASM 2.0;\ninclude \"qelib1.inc\";\nqreg {quantum}[{}];\n", self.qubits);
-        for gate in &self.gates {
-            let angles: Vec<_> = gate.angles[..gate.kind.angles].iter().map(f64::to_string).collect();
-            let angles = if angles.is_empty() { String::new() } else { format!("({})", angles.join(",")) };
-            let qubits: Vec<_> = gate.qubits().iter().map(|qubit| format!("{quantum}[{qubit}]")).collect();
-            let _ = writeln!(text, "{}{angles} {};", gate.kind.name, qubits.join(","));
-        }
-        for Register { name, bits } in &self.registers {
-            let _ = writeln!(text, "creg {name}[{}];", bits.len());
-            for (bit, qubit) in bits.iter().enumerate().filter_map(|(bit, qubit)| Some((bit, (*qubit)?))) {
-                let _ = writeln!(text, "measure {quantum}[{qubit}] -> {name}[{bit}];");
-            }
-        }
-        text
-    }
-
     /// What the measurements read from a basis state, as Qiskit prints counts: the last register first,
     /// each from its highest bit. A circuit that measures nothing reads every qubit.
     pub fn outcome(&self, basis_state: u64) -> String {
-        let digit =
-            |qubit: Option<u8>| if qubit.is_some_and(|q| basis_state >> q & 1 == 1) { '1' } else { '0' };
-        if self.registers.iter().all(|register| register.bits.iter().all(Option::is_none)) {
-            return (0..self.qubits as u8).rev().map(|qubit| digit(Some(qubit))).collect();
+        let is_set = |qubit: u8| basis_state >> qubit & 1 == 1;
+        if !self.measures() {
+            return (0..self.qubits as u8).rev().map(|qubit| if is_set(qubit) { '1' } else { '0' }).collect();
         }
-        let word = |register: &Register| register.bits.iter().rev().copied().map(digit).collect::<String>();
-        self.registers.iter().rev().map(word).collect::<Vec<_>>().join(" ")
+        self.spell(self.registers.iter().flat_map(|register| &register.bits).map(|qubit| qubit.is_some_and(is_set)))
+    }
+
+    pub(super) fn measures(&self) -> bool {
+        self.registers.iter().any(|register| register.bits.iter().any(Option::is_some))
+    }
+
+    /// `bits` go through the registers, each from its lowest.
+    pub(super) fn spell(&self, bits: impl Iterator<Item = bool>) -> String {
+        let mut digits = bits.map(|bit| if bit { '1' } else { '0' });
+        let words: Vec<String> = self.registers.iter().map(|register| digits.by_ref().take(register.bits.len()).collect()).collect();
+        words.join(" ").chars().rev().collect()
     }
 }
 

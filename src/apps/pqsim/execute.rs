@@ -1,5 +1,7 @@
 //! Runs a plan's passes on one device, or on each rank's.
 
+use num_complex::Complex32;
+
 use super::error::PqsimError;
 use super::plan::{Plan, check_room};
 use super::schedule::Pass;
@@ -13,7 +15,7 @@ use crate::runtime::ranks::Reduce;
 
 /// Numbers in a batch's gate matrices, at most: 16 MiB.
 const BATCH_NUMBERS: usize = 4 << 20;
-/// Amplitudes that a batch moves, on a chip and in the interpreter: some tenths of a second between reports of progress.
+/// Amplitudes that a batch moves, on a chip and with none: some tenths of a second between reports of progress.
 const BATCH_AMPLITUDES: [u64; 2] = [1 << 36, 1 << 17];
 /// The manifest sizes the tables for the largest configuration, so the last pass needs this much after its own.
 const SLACK: u64 = 8 * 128 * 128;
@@ -24,18 +26,36 @@ impl Plan<'_> {
     pub fn run<'b>(
         &self,
         bench: &'b mut Workbench,
+        progress: impl FnMut(f64),
+    ) -> Result<State<'b>, PqsimError> {
+        if self.is_dynamic {
+            let why = "a circuit with mid-circuit measurements has no single final state; sample it with `Circuit::counts`";
+            return Err(PqsimError::Circuit(why.to_owned()));
+        }
+        self.run_from(None, bench, progress)
+    }
+
+    /// With `start`, the plan must be for one rank, and must not skip zeros.
+    pub(super) fn run_from<'b>(
+        &self,
+        start: Option<&[Complex32]>,
+        bench: &'b mut Workbench,
         mut progress: impl FnMut(f64),
     ) -> Result<State<'b>, PqsimError> {
         let (format, present) = (&self.tuned.format, bench.is_present());
         let place = if present {
             format!("on the {}", bench.device().name)
         } else {
-            "here for the interpreter".to_owned()
+            "on this machine".to_owned()
         };
         check_room(self.report.qubits, self.split, bench.session()?.free_memory()?, || {
             format!("memory that is free {place}")
         })?;
         let mut state = State::ground(bench, self.split, self.report.clone())?;
+        if let Some(start) = start {
+            let numbers: &[f32] = bytemuck::cast_slice(start);
+            state.bench.session()?.upload(state.amplitudes.slice(0, numbers.len() as u64)?, numbers)?;
+        }
 
         let room = (BATCH_NUMBERS / format.gates_length()).min(self.report.passes).max(1);
         let lengths =

@@ -14,6 +14,7 @@
 //! ```
 
 mod circuit;
+mod dynamic;
 mod error;
 mod exchange;
 mod execute;

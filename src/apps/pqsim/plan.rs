@@ -78,10 +78,11 @@ pub struct Plan<'a> {
     pub(super) stages: Vec<(Vec<u8>, Schedule<'a>)>,
     pub(super) tuned: Tuned,
     pub(super) report: Report,
+    pub(super) is_dynamic: bool,
 }
 
 impl<'a> Plan<'a> {
-    /// Refuses a state that the chip's memory cannot hold.
+    /// Refuses a state that the chip's memory cannot hold. Of a dynamic circuit it plans one shot that runs every gate.
     pub fn new(bench: &Workbench, circuit: &'a Circuit, options: &Options) -> Result<Self, PqsimError> {
         let world = bench.world();
         check_memory(bench.device(), circuit.qubits, world.size())?;
@@ -131,7 +132,7 @@ impl<'a> Plan<'a> {
             kernels: vec![tuned.kernel.choice.clone(), norm.choice],
             planning_us: started.elapsed().as_secs_f64() * 1e6,
         };
-        Ok(Self { split, stages, tuned, report })
+        Ok(Self { split, stages, tuned, report, is_dynamic: circuit.is_dynamic() })
     }
 
     /// The schedule's figures, with the chip's time as modelled.

@@ -46,6 +46,12 @@ impl Cumulative {
     }
 }
 
+/// The basis state at each of `fractions` of the way through a state's weight.
+pub(super) fn draw<I: Iterator<Item = f64>>(amplitudes: &[Complex32], fractions: I) -> impl Iterator<Item = u64> + use<I> {
+    let cumulative = Cumulative::of(amplitudes.iter().map(Complex32::norm_sqr));
+    fractions.map(move |fraction| cumulative.find(fraction).0 as u64)
+}
+
 impl State<'_> {
     /// Draws basis states with their probabilities. [`Circuit::outcome`](super::Circuit::outcome) gives what a
     /// circuit's measurements read from one. The same seed gives the same samples.
@@ -61,9 +67,7 @@ impl State<'_> {
             let parts = fractions.chunks(SHOTS_IN_A_LAUNCH).map(|part| self.sample_on_device(part));
             return Ok(parts.collect::<Result<Vec<_>, _>>()?.concat());
         }
-        let cumulative =
-            Cumulative::of(self.amplitudes(0..1 << self.report.qubits)?.iter().map(Complex32::norm_sqr));
-        Ok(fractions.iter().map(|&fraction| cumulative.find(fraction).0 as u64).collect())
+        Ok(draw(&self.amplitudes(0..1 << self.report.qubits)?, fractions.into_iter()).collect())
     }
 
     fn sample_on_device(&mut self, fractions: &[f64]) -> Result<Vec<u64>, PqsimError> {

@@ -7,6 +7,10 @@ use super::random::LOG_SCALE;
 /// FP32 holds whole numbers up to 2^24; a tenth is kept back for the rounding of the coefficients.
 const LARGEST_SUM: f64 = 0.9 * (1 << 24) as f64;
 
+/// A term may be rounded by this share of itself, or by so many eV or reduced units, which is kT at about 1 K.
+const MAX_ROUNDING: f64 = 0.01;
+const NEGLIGIBLE_ENERGY: f64 = 1e-4;
+
 #[derive(Clone, Debug)]
 pub(super) struct Coupling {
     /// In the potential's unit of energy.
@@ -42,6 +46,19 @@ impl Coupling {
                 .map(|(m, shell)| in_quanta(&shell.quadratic, coordination(m).powi(2)))
                 .collect(),
         }
+    }
+
+    /// A term of `potential` that whole quanta cannot hold: its shell, its place in the table, and what it becomes.
+    pub fn lost_term(&self, potential: &Potential) -> Option<(usize, usize, f64, f64)> {
+        let negligible = NEGLIGIBLE_ENERGY * if potential.energy_unit() == "meV" { 1e3 } else { 1.0 };
+        let is_lost = |&(_, _, given, held): &(usize, usize, f64, f64)| (given - held).abs() > negligible.max(MAX_ROUNDING * given.abs());
+        potential.shells.iter().enumerate().find_map(|(m, shell)| {
+            let squared = (potential.lattice().shell(m).len() as f64).powi(2);
+            let pairs = shell.pair.iter().zip(&self.pair[m]).map(|(given, quanta)| (*given, 2.0 * f64::from(*quanta))).enumerate();
+            let squares = shell.quadratic.iter().zip(self.quadratic.get(m).into_iter().flatten());
+            let terms = pairs.chain(squares.map(|(given, quanta)| (*given, squared * f64::from(*quanta))).enumerate());
+            terms.map(|(place, (given, quanta))| (m, place, given, quanta * self.quantum)).find(is_lost)
+        })
     }
 
     /// The kernels' `coupling`.

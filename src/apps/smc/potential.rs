@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::coupling::Coupling;
 use super::lattice::{Lattice, MOST_SHELLS};
 use super::{SmcError, composition};
 use crate::{suggest, text};
@@ -121,7 +122,7 @@ impl Potential {
                 quadratic: table(&terms.quadratic, &species, false)?,
             })
         });
-        Ok(Self {
+        let potential = Self {
             source: source.to_owned(),
             lattice: choose("lattice", &file.lattice, Lattice::ALL, |lattice| lattice.name())?,
             units: choose("unit", &file.units, UNITS, |units| units.0)?,
@@ -129,7 +130,14 @@ impl Potential {
             lattice_constant,
             composition,
             species,
-        })
+        };
+        let Some((shell, place, given, held)) = Coupling::new(&potential).lost_term(&potential) else { return Ok(potential) };
+        let [site, neighbour] = [place / potential.species.len(), place % potential.species.len()].map(|at| &potential.species[at]);
+        let problem = format!(
+            "{site}-{neighbour} = {given} would become {held:.3e}, because the largest term leaves too few digits for it. \
+             Make the largest term smaller: 50 times kT already keeps two atoms apart"
+        );
+        Err((file.shell.get_ref()[shell].span(), problem))
     }
 
     pub fn lattice(&self) -> Lattice {
@@ -265,6 +273,11 @@ mod tests {
     }
 
     #[test]
+    fn no_mutation_of_a_potential_causes_a_panic() {
+        crate::mutation::survives_text(EXAMPLE, |text| Potential::parse(text, "example").is_ok());
+    }
+
+    #[test]
     fn a_bad_potential_is_refused_with_its_line_and_cause() {
         for (right, wrong, expected) in [
             ("version = 1", "version = 2", "line 1: this ascend-tune reads version 1"),
@@ -281,6 +294,7 @@ mod tests {
             ),
             ("Cu-Zn = -1", "CuZn = -1", "line 7: `CuZn`: a term names two species"),
             ("Cu-Zn = -1", "Cu-Zn = nan", "line 7: `Cu-Zn`: NaN is no usable energy"),
+            ("Cu-Zn = -1", "Cu-Zn = -0.095\nZn-Zn = 1e6", "line 5: Cu-Zn = -0.095 would become"),
             ("Cu-Zn = -1", "Cu-Zn = 'big'", "line 7: invalid type"),
             ("Cu-Zn = -1", "Cu-Zn = -1\nZn-Cu = 2", "line 8: `Zn-Cu`: this term is already given as -1"),
             ("0.5\n", "0.5\n[[shell]]\n[[shell]]\n[[shell]]\n", "line 12: there are 4 shells"),

@@ -107,7 +107,7 @@ impl Progress {
         if is_speaker() && !std::io::stderr().is_terminal() && self.last_line.elapsed() >= Self::BETWEEN_LINES
         {
             let (what, elapsed) = (self.bar.prefix(), HumanDuration(self.bar.elapsed()));
-            eprintln!("{}", format!("{what}: {:.0}% after {elapsed} {note}", 100.0 * fraction).trim_end());
+            say!("{}", format!("{what}: {:.0}% after {elapsed} {note}", 100.0 * fraction).trim_end());
             self.last_line = Instant::now();
         }
     }

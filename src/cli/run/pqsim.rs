@@ -26,7 +26,7 @@ pub struct Args {
     /// 910b, 910c, 950, a part such as 910B4, or cuda
     #[arg(long, short, value_name = "DEVICE")]
     device: String,
-    /// An OpenQASM 2 file; - is standard input
+    /// An OpenQASM 2 or 3 file; - is standard input
     #[arg(long, value_name = "FILE", group = "source", conflicts_with_all = ["qubits", "layers", "input"])]
     qasm: Option<PathBuf>,
     /// Generate a circuit
@@ -96,6 +96,17 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         let last = (1u64 << qubits) - 1;
         return Err(Failure::bad_input(format!("--amplitude {index} is past the last basis state, {last}")));
     }
+    let needs_state = !paulis.is_empty() || !args.amplitude.is_empty() || args.state_out.is_some();
+    if circuit.is_dynamic() && needs_state {
+        return Err(Failure::bad_input(
+            "this circuit has `if`, `reset` or a gate after a measurement, so each shot ends in its own state. \
+             Use --shots, without --expect, --amplitude and --state-out",
+        ));
+    }
+    if circuit.is_dynamic() && (args.dry_run || args.project) {
+        context.note("note: the time is that of one shot that runs every gate, without its mid-circuit measurements");
+    }
+    let shots = args.shots.unwrap_or(if needs_state { 0 } else { USUAL_SHOTS });
     let options = Options {
         no_fusion: args.no_fusion,
         no_skip: args.no_skip,
@@ -122,11 +133,15 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         .try_for_each(|path| write_qasm(&circuit, path))?;
     let (results, report) = if args.dry_run {
         (Results::default(), plan.report().clone())
+    } else if circuit.is_dynamic() {
+        let mut progress = Progress::new("sampling");
+        let (counts, report) = circuit.counts(&mut bench, &options, shots, args.seed, |fraction| progress.show(fraction, ""))?;
+        (Results { shots, counts, ..Results::default() }, report)
     } else {
         let mut progress = Progress::new("simulating");
         let mut state = plan.run(&mut bench, |fraction| progress.show(fraction, ""))?;
         drop(progress);
-        (args.read(&mut state, &circuit, &paulis)?, state.report().clone())
+        (args.read(&mut state, &circuit, shots, &paulis)?, state.report().clone())
     };
     let document =
         Document { heading: Heading::close("pqsim", &mut bench)?, report, seed: args.seed, results };
@@ -159,18 +174,10 @@ impl Args {
         })
     }
 
-    fn read(&self, state: &mut State, circuit: &Circuit, paulis: &[Pauli]) -> Result<Results, PqsimError> {
-        let asked = !paulis.is_empty() || !self.amplitude.is_empty() || self.state_out.is_some();
-        let mut results = Results {
-            shots: self.shots.unwrap_or(if asked { 0 } else { USUAL_SHOTS }),
-            ..Results::default()
-        };
-        if results.shots > 0 {
-            let mut samples = state.sample(results.shots, self.seed)?;
-            samples.sort_unstable();
-            for same in samples.chunk_by(|a, b| a == b) {
-                *results.counts.entry(circuit.outcome(same[0])).or_default() += same.len();
-            }
+    fn read(&self, state: &mut State, circuit: &Circuit, shots: usize, paulis: &[Pauli]) -> Result<Results, PqsimError> {
+        let mut results = Results { shots, ..Results::default() };
+        if shots > 0 {
+            circuit.tally(state.sample(shots, self.seed)?, &mut results.counts);
         }
         for (text, pauli) in self.expect.iter().zip(paulis) {
             results.expectations.push(Expectation { pauli: text.clone(), value: state.expectation(pauli)? });

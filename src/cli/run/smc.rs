@@ -245,7 +245,7 @@ fn catch_interrupts() -> &'static AtomicBool {
             std::process::exit(130);
         }
         if is_speaker() {
-            eprintln!("stopping after this step; interrupt again to stop at once");
+            say!("stopping after this step; interrupt again to stop at once");
         }
     });
     &RAISED

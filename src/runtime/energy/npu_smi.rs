@@ -103,7 +103,7 @@ fn npu_smi(arguments: &[&str]) -> Result<String, String> {
         let mut bytes = Vec::new();
         output.rewind()?;
         output.read_to_end(&mut bytes)?;
-        Ok(crate::text::decode(&bytes))
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     };
     run().map_err(|error| format!("`npu-smi` does not run: {error}"))
 }

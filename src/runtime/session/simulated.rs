@@ -122,7 +122,7 @@ impl Simulated {
             Err(Halt::Stopped) => Err(RuntimeError::Interrupted),
             Err(halt) => {
                 if self.interpreted.insert(kernel.name().to_owned(), halt.to_string()).is_none() {
-                    eprintln!("note: {} runs in the interpreter, since {halt}", kernel.name());
+                    say!("note: {} runs in the interpreter, since {halt}", kernel.name());
                 }
                 Ok(false)
             }

@@ -9,6 +9,8 @@ use crate::space::Value;
 
 /// A domain longer than this is a slip, and listing it would take the machine's memory.
 const LONGEST_LIST: usize = 65_536;
+const MAX_LIST_DEPTH: usize = 16;
+const TOO_LONG: &str = "a list is too long, or nested too deeply";
 const OVERFLOW: &str = "64-bit overflow";
 const NOT_NUMBER: &str = "a number is needed";
 
@@ -105,7 +107,11 @@ impl Node {
             Self::Slot(slot) => scope.get(*slot).cloned().ok_or("a name is used before it has a value"),
             Self::Not(inner) => Ok((!inner.eval(scope)?.is_true()).into()),
             Self::If(parts) => parts[if parts[0].eval(scope)?.is_true() { 1 } else { 2 }].eval(scope),
-            Self::List(items) => Ok(Value::List(all(items)?.into())),
+            Self::List(items) => {
+                let mut room = LONGEST_LIST;
+                let counted = |item: &Self| item.eval(scope).and_then(|item| take_room(&item, &mut room, 1).map(|()| item));
+                Ok(Value::List(items.iter().map(counted).collect::<Outcome<_>>()?))
+            }
             Self::Call(function, arguments) => match arguments.as_slice() {
                 [a] => function(&[a.eval(scope)?]),
                 [a, b] => function(&[a.eval(scope)?, b.eval(scope)?]),
@@ -196,7 +202,18 @@ pub fn real(op: Op, a: f64, b: f64) -> Outcome<f64> {
 
 fn list<V: Into<Value>>(items: impl Iterator<Item = V>) -> Outcome {
     let items: Vec<Value> = items.take(LONGEST_LIST + 1).map(Into::into).collect();
-    if items.len() > LONGEST_LIST { Err("a list is too long") } else { Ok(Value::List(items.into())) }
+    let mut room = LONGEST_LIST;
+    items.iter().try_for_each(|item| take_room(item, &mut room, 1))?;
+    Ok(Value::List(items.into()))
+}
+
+/// Lists share their items, so a short text can name a vast one. Every item counts, at every depth.
+fn take_room(item: &Value, room: &mut usize, depth: usize) -> Outcome<()> {
+    *room = room.checked_sub(1).filter(|_| depth <= MAX_LIST_DEPTH).ok_or(TOO_LONG)?;
+    match item {
+        Value::List(items) => items.iter().try_for_each(|item| take_room(item, room, depth + 1)),
+        _ => Ok(()),
+    }
 }
 
 fn positive(value: &Value) -> Outcome<i64> {

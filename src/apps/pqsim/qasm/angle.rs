@@ -8,14 +8,18 @@ const DEEPEST: usize = 100;
 
 type Function = fn(f64) -> f64;
 
-const FUNCTIONS: [(&str, Function); 9] = [
+const FUNCTIONS: [(&str, Function); 13] = [
     ("sin", f64::sin),
     ("cos", f64::cos),
     ("tan", f64::tan),
     ("asin", f64::asin),
     ("acos", f64::acos),
     ("atan", f64::atan),
+    ("arcsin", f64::asin),
+    ("arccos", f64::acos),
+    ("arctan", f64::atan),
     ("exp", f64::exp),
+    ("log", f64::ln),
     ("ln", f64::ln),
     ("sqrt", f64::sqrt),
 ];
@@ -111,6 +115,10 @@ impl Angle {
             Step::Parameter(at)
         } else if tokens.eat("pi") || tokens.eat("π") {
             Step::Number(std::f64::consts::PI)
+        } else if tokens.eat("tau") || tokens.eat("τ") {
+            Step::Number(std::f64::consts::TAU)
+        } else if tokens.eat("euler") || tokens.eat("ℯ") {
+            Step::Number(std::f64::consts::E)
         } else {
             let name = tokens.name("a number, `pi` or a parameter")?;
             let Some(&(_, function)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {

@@ -14,8 +14,15 @@ const DEEPEST: usize = 200;
 /// Keeps the search for a parameter's name short.
 const MOST_PARAMETERS: usize = 10_000;
 
-/// `c4x` is wider than the narrowest fusion, so it is built from narrower gates (Barenco et al. 1995, lemma 7.5).
-const C4X: &str = "c4x a,b,c,d,e { csx d,e; c3x a,b,c,d; csx d,e; cx d,e; c3x a,b,c,d; c3sqrtx a,b,c,e; }";
+/// A file calls it on no qubit. Here it takes any one.
+pub(super) const GLOBAL_PHASE: &str = "gphase";
+const DERIVED: [&str; 4] = [
+    // It is wider than the narrowest fusion, so it is built from narrower gates (Barenco et al. 1995, lemma 7.5).
+    "c4x a,b,c,d,e { csx d,e; c3x a,b,c,d; csx d,e; cx d,e; c3x a,b,c,d; c3sqrtx a,b,c,e; }",
+    "gphase(t) a { rz(-2*t) a; p(2*t) a; }",
+    "phase(t) a { p(t) a; }",
+    "cphase(t) a,b { cp(t) a,b; }",
+];
 
 struct Call {
     gate: Rc<Definition>,
@@ -74,15 +81,18 @@ impl Library {
             (kind.name.to_owned(), (Rc::new(definition), false))
         };
         let mut library = Self { known: STANDARD.iter().map(entry).collect() };
-        library.define(&mut Tokens::new(C4X), false)?;
+        DERIVED.iter().try_for_each(|text| library.define(&mut Tokens::new(text), false))?;
         library.known.values_mut().for_each(|(_, from_file)| *from_file = false);
         Ok(library)
     }
 
+    pub fn knows(&self, name: &str) -> bool {
+        self.known.contains_key(name)
+    }
+
     pub fn find(&self, name: &str, tokens: &Tokens) -> Parsed<Rc<Definition>> {
-        let known = self.known.keys().map(String::as_str);
-        let unknown =
-            || tokens.fault(format!("no gate `{name}` is defined before this line: {}", hint(name, known)));
+        let undefined = || format!("no gate `{name}` is defined before this line: {}", hint(name, self.known.keys().map(String::as_str)));
+        let unknown = || tokens.fault(super::unread(name).unwrap_or_else(undefined));
         self.known.get(name).map(|(definition, _)| definition.clone()).ok_or_else(unknown)
     }
 
@@ -142,7 +152,7 @@ impl Library {
         tokens.expect("{")?;
         while !tokens.eat("}") {
             match tokens.name("a gate or `}`")? {
-                "barrier" => drop(tokens.list(operand)?),
+                word @ ("barrier" | "delay") if word == "barrier" || tokens.skip_duration() => drop(tokens.list(operand)?),
                 word @ ("measure" | "reset" | "if" | "gate" | "qreg" | "creg") => {
                     return Err(tokens
                         .fault(format!("`{word}` cannot stand in a gate's definition; is a `}}` missing?")));
@@ -150,7 +160,7 @@ impl Library {
                 name => {
                     let gate = self.find(name, tokens)?;
                     let angles = tokens.bracketed(|tokens| Angle::parse(tokens, parameters))?;
-                    let qubits = tokens.list(operand)?;
+                    let qubits = if name == GLOBAL_PHASE && tokens.peek() == ";" { vec![0] } else { tokens.list(operand)? };
                     check_operands(name, gate.takes, angles.len(), &qubits)
                         .map_err(|cause| tokens.fault(cause))?;
                     calls.push(Call { gate, angles, qubits });

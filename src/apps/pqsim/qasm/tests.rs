@@ -68,9 +68,10 @@ fn outcomes_read_as_qiskit_counts_do() {
 #[test]
 fn what_cannot_be_simulated_is_refused_with_its_line() {
     for (body, line, words) in [
-        ("measure q -> c;\nif (c==1) x q[0];", 6, "final measurements"),
-        ("measure q[1] -> c[0];\n\ncx q[0],q[1];", 7, "`q[1]` after its measurement on line 5"),
-        ("h q[2];\nreset q;", 6, "`reset` of `q[2]`"),
+        ("measure q -> c;\nif (d==1) x q[0];", 6, "no classical register `d`"),
+        ("if (c==1) {\nx q[0];", 6, "the file ends"),
+        ("input float[64] t;", 5, "assign_parameters"),
+        ("gate g a, b {\nctrl @ x a, b; }", 6, "decompose"),
         ("opaque magic a;\nmagic q[0];", 6, "opaque"),
         ("cnot q[0],q[1];", 5, "did you mean"),
         ("h q[3];", 5, "out of range"),
@@ -96,7 +97,7 @@ fn what_cannot_be_simulated_is_refused_with_its_line() {
         let (at, cause) = refusal(&format!("{HEAD}{body}"));
         assert!(at == line && cause.contains(words), "{body}: line {at}: {cause}");
     }
-    assert!(refusal("OPENQASM 3.0;\nqubit[2] q;").1.contains("qasm2.dump"));
+    assert!(refusal("OPENQASM 4.0;\nqubit[2] q;").1.contains("versions 2 and 3"));
     assert!(refusal("// nothing\n").1.contains("no qubits"));
 }
 
@@ -126,13 +127,37 @@ fn included_files_are_found_beside_the_circuit() {
     assert!(message.contains("main.qasm, line 2") && message.contains("include itself"), "{message}");
 }
 
+const TELEPORT: &str = "OPENQASM 3.0;\ninclude \"stdgates.inc\";\ngate g(t) a { gphase(t); U(t, -π/2, 1e-3) a; }\n\
+    bit[2] c;\nbit r;\nqubit[3] q;\ng(sin(2**2)) q[0];\ndelay[160dt] q[1];\nc[0] = measure q[0];\nreset q[0];\n\
+    if (c[0] && !(c == 3)) {\n  x q[2];\n} else {\n  if (c[1]) z q[2];\n}\nh q[1];\nr = measure q[2];\n";
+
 #[test]
-fn no_damage_to_a_file_causes_a_panic() {
-    let text = format!(
-        "{HEAD}gate g(t) a,b {{ u3(t,-pi/2,1e-3) a; cx a,b; }} /* é */ g(sin(2^2)) q[0],q[1]; measure q -> c;"
-    );
-    let cuts: Vec<usize> = text.char_indices().map(|(at, _)| at).collect();
-    let damaged =
-        cuts.iter().flat_map(|&at| ["", "\"", "é", "9e"].map(|junk| format!("{}{junk}", &text[..at])));
-    assert!(damaged.filter(|text| Circuit::from_qasm(text).is_err()).count() > 3 * cuts.len());
+fn version_3_gives_the_circuit_that_version_2_does() {
+    let wanted = read("h q[0]; cx q[0],q[2]; measure q -> c;").to_qasm();
+    for body in [
+        "bit[3] c; qubit[3] q; h q[0]; cx q[0], q[2]; barrier; c = measure q;",
+        "qubit a; qubit[2] b; bit[3] c; h a; cx a, b[1]; c[0] = measure a; c[1] = measure b[0]; measure b[1] -> c[2];",
+        "bit[3] c; h $4; cx $4, $100; c[0] = measure $4; c[1] = measure $17; c[2] = measure $100;",
+    ] {
+        assert_eq!(Circuit::from_qasm(&format!("OPENQASM 3;\ninclude \"stdgates.inc\";\n{body}")).unwrap().to_qasm(), wanted);
+    }
+}
+
+#[test]
+fn a_circuit_is_dynamic_only_if_something_follows_from_a_measurement() {
+    let is_dynamic = |body: &str| read(body).is_dynamic();
+    assert!(!is_dynamic("reset q; h q[0]; measure q[0] -> c[0]; x q[1]; measure q[0] -> c[1];"));
+    assert!(["h q[0]; reset q;", "measure q[1] -> c[0]; cx q[0],q[1];", "if (c==1) x q[0];"].into_iter().all(is_dynamic));
+    let written = Circuit::from_qasm(TELEPORT).unwrap().to_qasm();
+    assert!(written.contains("if (c[0] && !(c == 3)) {\nx q[2];\n} else {\nif (c[1]) {\nz q[2];\n}\n}\nh q[1];"), "{written}");
+    assert_eq!(Circuit::from_qasm(&written).unwrap().to_qasm(), written);
+}
+
+#[test]
+fn no_mutation_of_a_file_causes_a_panic() {
+    let second = format!("{HEAD}gate g(t) a,b {{ u3(t,-pi/2,1e-3) a; cx a,b; }} /* é */ g(sin(2^2)) q[0],q[1]; measure q -> c;");
+    for valid in [&second, TELEPORT] {
+        crate::mutation::survives_text(valid, |text| Circuit::from_qasm(text).map(|circuit| circuit.to_qasm()).is_ok());
+    }
+    assert!(refusal(&format!("{HEAD}{}", "if (c) ".repeat(100_000))).1.contains("deep"));
 }

@@ -80,6 +80,13 @@ impl<'a> Tokens<'a> {
         Ok(number)
     }
 
+    /// Takes `[160dt]`, if that is next.
+    pub fn skip_duration(&mut self) -> bool {
+        let is_next = self.eat("[");
+        while is_next && !["]", ""].contains(&self.take()) {}
+        is_next
+    }
+
     /// One or more items with commas between them.
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut items = vec![item(self)?];
@@ -114,13 +121,13 @@ impl<'a> Tokens<'a> {
     }
 }
 
-/// Byte-order marks, zero-width spaces and the DOS end-of-file mark come with pasted and joined files.
+/// Zero-width spaces and the DOS end-of-file mark come with pasted and joined files.
 fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}')
 }
 
 fn starts_name(c: char) -> bool {
-    c.is_alphabetic() || c == '_'
+    c.is_alphabetic() || c == '_' || c == '$'
 }
 
 fn token_length(text: &str) -> usize {
@@ -129,7 +136,7 @@ fn token_length(text: &str) -> usize {
     };
     let Some(first) = text.chars().next() else { return 0 };
     match first {
-        _ if starts_name(first) => run(0, |c| c.is_alphanumeric() || c == '_'),
+        _ if starts_name(first) => run(first.len_utf8(), |c| c.is_alphanumeric() || c == '_'),
         '0'..='9' | '.' => {
             let digits = run(0, |c| c.is_ascii_digit() || c == '.');
             match text.as_bytes()[digits..] {
@@ -143,7 +150,7 @@ fn token_length(text: &str) -> usize {
             .find([first, '\n'])
             .filter(|&at| text[1 + at..].starts_with(first))
             .map_or(1, |at| at + 2),
-        _ if text.starts_with("->") || text.starts_with("**") => 2,
+        _ if ["->", "**", "==", "!=", "<=", ">=", "&&", "||"].iter().any(|sign| text.starts_with(sign)) => 2,
         _ => first.len_utf8(),
     }
 }

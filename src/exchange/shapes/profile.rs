@@ -2,19 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use super::shapes::Entry;
-use super::sheet::{Row, Sheet, plain_name};
+use super::{Cells, Entry, Listing};
+use crate::exchange::sheet::{Row, Sheet, left_out_note, plain_name};
 use crate::kernel::Kernel;
 
 const INPUT_SHAPES: &str = "inputshapes";
 
-pub fn find(text: &str) -> Option<Sheet> {
-    Sheet::find(text, |row| row.iter().any(|cell| plain_name(cell) == INPUT_SHAPES))
+/// Columns that a profile has even when it was taken without shapes.
+const PROFILE_COLUMNS: [&str; 4] = ["acceleratorcore", "taskdurationus", "taskstarttimeus", "waittimeus"];
+
+/// None if it is no profile.
+pub(super) fn find(text: &str) -> Result<Option<Sheet>, String> {
+    let is_known = |cell: &String| plain_name(cell) == INPUT_SHAPES || PROFILE_COLUMNS.contains(&&*plain_name(cell));
+    match Sheet::find(text, |row| row.iter().any(is_known)) {
+        Some(sheet) if sheet.column(&[INPUT_SHAPES]).is_some() => Ok(Some(sheet)),
+        Some(sheet) if sheet.column(&["m", "n", "shape"]).is_none() => Err("this profile was taken without shapes. Profile again with \
+            record_shapes=True and ProfilerLevel.Level1 in torch_npu.profiler, or with `msprof --task-time=l1`".to_owned()),
+        _ => Ok(None),
+    }
 }
 
 /// A kernel of dimensions m, n and k takes the matrix products. Any other takes the operators that bear its
 /// name, at the shape of their first input.
-pub fn entries(sheet: &Sheet, kernel: &Kernel) -> Result<Vec<Entry>, String> {
+pub(super) fn listing(sheet: Sheet, kernel: &Kernel) -> Result<Listing, String> {
     let dims: Vec<String> = kernel.dims().map(plain_name).collect();
     let is_product = dims.len() == 3 && ["m", "n", "k"].iter().all(|dim| dims.iter().any(|own| own == dim));
     let columns = [
@@ -27,19 +37,23 @@ pub fn entries(sheet: &Sheet, kernel: &Kernel) -> Result<Vec<Entry>, String> {
     ]
     .map(|names| sheet.column(names));
     let (mut entries, mut passed_over) = (Vec::new(), BTreeMap::<&str, usize>::new());
+    let mut shapeless = Vec::new();
     for row in &sheet.rows {
         let [kind, inputs, input_formats, dtypes, outputs, output_formats] =
             columns.map(|column| column.map_or("", |column| Row::cell(row, column)));
         let (name, inputs) = (plain_name(kind), tensors(inputs, input_formats));
-        let cells = if is_product && (name.contains("matmul") || name.contains("gemm")) {
+        let is_matmul = is_product && (name.contains("matmul") || name.contains("gemm"));
+        let is_namesake = name.contains(&plain_name(kernel.name()));
+        let cells = if is_matmul {
             product(&inputs, tensors(outputs, output_formats).first(), name.contains("grouped"))
-        } else if name.contains(&plain_name(kernel.name())) {
-            inputs.first().and_then(|first| sizes(first, &dims))
+        } else if is_namesake {
+            inputs.first().and_then(|first| folded(first, kernel))
         } else {
             None
         };
         let Some(mut cells) = cells else {
             *passed_over.entry(kind).or_default() += 1;
+            shapeless.extend((is_matmul || is_namesake).then(|| format!("line {} ({kind})", row.line)));
             continue;
         };
         cells.extend(dtypes.split(';').next().map(|dtype| ("dtype".to_owned(), dtype_name(dtype))));
@@ -60,7 +74,11 @@ pub fn entries(sheet: &Sheet, kernel: &Kernel) -> Result<Vec<Entry>, String> {
             kinds.join(", ")
         ));
     }
-    Ok(entries)
+    let others = passed_over.values().sum::<usize>() - shapeless.len();
+    let mut notes = sheet.notes.clone();
+    notes.extend(left_out_note(shapeless.into_iter(), "having no usable shapes"));
+    notes.extend((others > 0).then(|| format!("left out as other operators: {others} row(s)")));
+    Ok(Listing { entries, notes, is_profile: true })
 }
 
 fn dtype_name(written: &str) -> String {
@@ -90,8 +108,9 @@ fn count(sizes: &[i64]) -> i64 {
     sizes.iter().fold(1, |count, size| count.saturating_mul(*size))
 }
 
-fn sizes(shape: &[i64], dims: &[String]) -> Option<Vec<(String, String)>> {
-    // Leading dimensions fold into the first, as a row kernel sees them.
+/// A tensor's shape with its leading dimensions folded into the first, as a row kernel sees them.
+pub(super) fn folded(shape: &[i64], kernel: &Kernel) -> Option<Cells> {
+    let dims: Vec<String> = kernel.dims().map(plain_name).collect();
     let (folded, rest) =
         shape.split_at_checked((shape.len() + 1).checked_sub(dims.len()).filter(|n| *n > 0)?)?;
     let sizes = std::iter::once(count(folded)).chain(rest.iter().copied());
@@ -103,7 +122,7 @@ fn product(
     inputs: &[Vec<i64>],
     output: Option<&Vec<i64>>,
     is_grouped: bool,
-) -> Option<Vec<(String, String)>> {
+) -> Option<Cells> {
     let (a_batch, &[a_rows, a_columns]) = inputs.first()?.split_last_chunk()?;
     let (b_batch, &[b_rows, b_columns]) = inputs.get(1)?.split_last_chunk()?;
     let result = output.and_then(|output| output.last_chunk::<2>());
