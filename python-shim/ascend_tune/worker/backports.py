@@ -29,7 +29,7 @@ _installed: set[str] = set()
 def install() -> None:
     """Does nothing where Triton has these itself, or has no Ascend back end."""
     extra = importlib.import_module(EXTRA)
-    if "ascend" in extra.__all__ and "cann" not in extra.__all__:
+    if f"{EXTRA}.ascend" in extra.__all__ and f"{EXTRA}.cann" not in extra.__all__:
         add_cann(extra)
         _installed.add(CANN_NOTE)
     if "ascend" in importlib.import_module("triton.backends").backends:
