@@ -20,7 +20,8 @@ const TARGET_RATIO: f64 = 2.0;
 /// A shipped record of `gemm`, with its runners-up, for another size.
 fn records(numbers: impl Iterator<Item = usize>) -> Outcome<Vec<Record>> {
     let shipped = Database::at(Some(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tuning-db/records.json")));
-    let sample = shipped.records()?.into_iter().find(|record| record.key.kernel == "gemm").ok_or("no gemm")?;
+    let sample =
+        shipped.records()?.into_iter().find(|record| record.key.kernel == "gemm").ok_or("no gemm")?;
     let numbered = |number: usize| {
         let mut record = sample.clone();
         record.key.problem.shape.insert("m".to_owned(), 4096 + number as i64);
@@ -36,7 +37,8 @@ fn milliseconds(work: impl FnOnce() -> Outcome) -> Outcome<f64> {
 
 fn list_one(db: &Database) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ascend-tune"));
-    let output = command.args(["records", "list", "--shape", "m=4100", "--json", "--db"]).arg(db.folder()).output()?;
+    let output =
+        command.args(["records", "list", "--shape", "m=4100", "--json", "--db"]).arg(db.folder()).output()?;
     let listed: serde_json::Value = serde_json::from_slice(&output.stdout)?;
     assert_eq!(listed["records"].as_array().map(Vec::len), Some(1), "{listed}");
     Ok(())
@@ -66,7 +68,10 @@ fn main() -> Outcome {
         times.sort_by(f64::total_cmp);
         let (median, mean) = (times[WRITES / 2], times.iter().sum::<f64>() / WRITES as f64);
         let (one, all) = (milliseconds(|| list_one(db))?, milliseconds(|| Ok(db.records().map(drop)?))?);
-        println!("{count:7} records {median:14.1} {mean:12.1} {:15.1} {one:10.1} {all:10.1}", times[WRITES - 1]);
+        println!(
+            "{count:7} records {median:14.1} {mean:12.1} {:15.1} {one:10.1} {all:10.1}",
+            times[WRITES - 1]
+        );
         figures.push([median, mean]);
     }
     let [median, mean] = [0, 1].map(|column| figures[1][column] / figures[0][column]);

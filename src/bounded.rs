@@ -70,14 +70,21 @@ pub fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Resu
         ROOM.set(None);
         _ = sender.send(done);
     };
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(limited).map_err(|error| format!("no thread can be started: {error}"))?;
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(limited)
+        .map_err(|error| format!("no thread can be started: {error}"))?;
     let began = Instant::now();
     loop {
         match receiver.recv_timeout(POLL) {
             Ok(done) => return Ok(done),
             Err(RecvTimeoutError::Disconnected) => return Err("it cannot be worked out".to_owned()),
-            Err(_) if is_over.load(Ordering::Relaxed) => return Err(format!("it needs more than the limit of {} MiB", MAX_BYTES >> 20)),
-            Err(_) if began.elapsed() > MAX_TIME => return Err(format!("it takes more than the limit of {} s", MAX_TIME.as_secs())),
+            Err(_) if is_over.load(Ordering::Relaxed) => {
+                return Err(format!("it needs more than the limit of {} MiB", MAX_BYTES >> 20));
+            }
+            Err(_) if began.elapsed() > MAX_TIME => {
+                return Err(format!("it takes more than the limit of {} s", MAX_TIME.as_secs()));
+            }
             Err(_) => {}
         }
     }

@@ -20,10 +20,16 @@ const OTHER_KINDS: [(&[u8], &str); 16] = [
     (b"\xfd7zXZ", "compressed with xz; unpack it first"),
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it first"),
     (b"7z\xbc\xaf", "a 7-Zip archive; unpack it first"),
-    (b"PK\x03\x04", "a workbook, a zip or an .npz archive; save the sheet as CSV, unpack it, or save one array with numpy.save"),
+    (
+        b"PK\x03\x04",
+        "a workbook, a zip or an .npz archive; save the sheet as CSV, unpack it, or save one array with numpy.save",
+    ),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook or another Office file; save the sheet as CSV"),
     (b"PAR1", "a Parquet file; save it as CSV"),
-    (b"SQLite format 3", "an SQLite database; export the table as CSV, or a profile with `msprof --export=on`"),
+    (
+        b"SQLite format 3",
+        "an SQLite database; export the table as CSV, or a profile with `msprof --export=on`",
+    ),
     (b"%PDF", "a PDF; copy its text into a plain file"),
     (b"MATLAB 5", "a MATLAB .mat file; save the matrix with mmwrite, or convert it with scipy.io"),
     (b"MATLAB 7", "a MATLAB .mat file; save the matrix with mmwrite, or convert it with scipy.io"),
@@ -65,7 +71,12 @@ impl Opened {
     pub fn of(mut source: Source, length: Option<u64>) -> io::Result<Self> {
         let mut start = Vec::new();
         source.by_ref().take(START_BYTES).read_to_end(&mut start)?;
-        Ok(Self { source: Box::new(Cursor::new(start.clone()).chain(source)), start, length, max_unpacked: u64::MAX })
+        Ok(Self {
+            source: Box::new(Cursor::new(start.clone()).chain(source)),
+            start,
+            length,
+            max_unpacked: u64::MAX,
+        })
     }
 
     pub fn is_tar(&self) -> bool {

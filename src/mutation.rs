@@ -10,14 +10,26 @@ use rand_chacha::ChaCha8Rng;
 const DEFAULT_MUTATIONS: u64 = 300;
 /// Far above what any input needs, even on a busy machine.
 const HANG: Duration = Duration::from_secs(30);
-const NUMBERS: [&str; 10] =
-    ["0", "1", "-1", "63", "65536", "2147483648", "9223372036854775807", "-9223372036854775808", "1e308", "nan"];
+const NUMBERS: [&str; 10] = [
+    "0",
+    "1",
+    "-1",
+    "63",
+    "65536",
+    "2147483648",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "1e308",
+    "nan",
+];
 const PIECES: [&str; 14] = ["(", ")", "[", "]", "{", "}", "\"", "'", ",", "\n", " ", "é", "\0", "-"];
 
 fn mutate(bytes: &mut Vec<u8>, rng: &mut ChaCha8Rng) {
     let start = rng.random_range(0..=bytes.len());
     let end = (start + rng.random_range(0..24)).min(bytes.len());
-    let after = |from: usize, is_end: fn(&u8) -> bool| bytes[from..].iter().position(is_end).map_or(bytes.len(), |at| from + at);
+    let after = |from: usize, is_end: fn(&u8) -> bool| {
+        bytes[from..].iter().position(is_end).map_or(bytes.len(), |at| from + at)
+    };
     let (range, with) = match rng.random_range(0..10) {
         0 => (start..bytes.len(), Vec::new()),
         1 => (start..end, Vec::new()),
@@ -32,7 +44,10 @@ fn mutate(bytes: &mut Vec<u8>, rng: &mut ChaCha8Rng) {
         }
         _ => {
             let first = after(start, u8::is_ascii_digit);
-            (first..after(first, |byte| !byte.is_ascii_digit()), NUMBERS.choose(rng).unwrap().as_bytes().to_vec())
+            (
+                first..after(first, |byte| !byte.is_ascii_digit()),
+                NUMBERS.choose(rng).unwrap().as_bytes().to_vec(),
+            )
         }
     };
     bytes.splice(range, with);
@@ -42,14 +57,16 @@ fn mutate(bytes: &mut Vec<u8>, rng: &mut ChaCha8Rng) {
 #[track_caller]
 pub fn survives(valid: &[u8], mut accepts: impl FnMut(&[u8]) -> bool) {
     assert!(accepts(valid), "the input is not valid to begin with");
-    let count = std::env::var("ASCEND_TUNE_MUTATIONS").map_or(DEFAULT_MUTATIONS, |count| count.parse().unwrap());
+    let count =
+        std::env::var("ASCEND_TUNE_MUTATIONS").map_or(DEFAULT_MUTATIONS, |count| count.parse().unwrap());
     let mut refused = 0;
     for seed in 0..count {
         let (mut bytes, mut rng) = (valid.to_vec(), ChaCha8Rng::seed_from_u64(seed));
         (0..rng.random_range(1..4)).for_each(|_| mutate(&mut bytes, &mut rng));
         let (began, outcome) = (Instant::now(), catch_unwind(AssertUnwindSafe(|| accepts(&bytes))));
         let shown = || String::from_utf8_lossy(&bytes[..bytes.len().min(1500)]).into_owned();
-        refused += u64::from(!outcome.unwrap_or_else(|_| panic!("mutation {seed} causes a panic:\n{}", shown())));
+        refused +=
+            u64::from(!outcome.unwrap_or_else(|_| panic!("mutation {seed} causes a panic:\n{}", shown())));
         assert!(began.elapsed() < HANG, "mutation {seed} takes {:?}:\n{}", began.elapsed(), shown());
     }
     assert!(refused > 0, "no mutation was refused");

@@ -24,7 +24,10 @@ pub fn read(path: &Path, limit: u64) -> io::Result<String> {
 
 /// UTF-8, or whatever a byte-order mark says. Bytes that are neither become U+FFFD.
 pub fn decoder(raw: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(raw)
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .build(raw)
 }
 
 /// A size in the largest binary unit that keeps it above one.

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::live::{self, Parameter};
 use super::{CaptureError, case_of};
 use crate::device::Dtype;
-use crate::kernel::recorded::{Allocation, Given};
 use crate::kernel::Recorded;
+use crate::kernel::recorded::{Allocation, Given};
 use crate::runtime::Target;
 use crate::space::{Config, Value};
 use crate::suggest;
@@ -35,7 +35,8 @@ impl FunctionRequest<'_> {
         let bad = |problem: String| CaptureError::BadInput(format!("--signature: {problem}"));
         let (mut named, mut in_order) = (Vec::new(), VecDeque::new());
         for entry in self.signature.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
-            let is_name = |(name, _): &(&str, &str)| parameters.iter().any(|parameter| parameter.name == name.trim());
+            let is_name =
+                |(name, _): &(&str, &str)| parameters.iter().any(|parameter| parameter.name == name.trim());
             match entry.split_once(['=', ':']).filter(is_name) {
                 Some((name, kind)) => named.push((name.trim(), kind.trim())),
                 None => in_order.push_back(entry),
@@ -45,13 +46,21 @@ impl FunctionRequest<'_> {
             let set = self.settings.get(&parameter.name);
             let by_name = named.iter().find(|(name, _)| *name == parameter.name).map(|(_, kind)| *kind);
             let is_next = !(parameter.is_constant && set.is_some() && in_order.front() != Some(&"constexpr"));
-            let kind = by_name.or_else(|| is_next.then(|| in_order.pop_front())?).filter(|kind| *kind != "constexpr");
+            let kind = by_name
+                .or_else(|| is_next.then(|| in_order.pop_front())?)
+                .filter(|kind| *kind != "constexpr");
             let given = match (kind, set) {
-                (Some(kind), _) if kind.starts_with('*') => pointer(&mut launch, &parameter.name, kind).map_err(bad)?,
+                (Some(kind), _) if kind.starts_with('*') => {
+                    pointer(&mut launch, &parameter.name, kind).map_err(bad)?
+                }
                 (_, Some(value)) => literal(parameter, value.clone()),
                 (Some(kind), None) => literal(parameter, sample(kind)),
                 (None, None) => parameter.default.clone().ok_or_else(|| {
-                    let way = if parameter.is_constant { "a value, with --set" } else { "a type, such as *fp16 or i32" };
+                    let way = if parameter.is_constant {
+                        "a value, with --set"
+                    } else {
+                        "a type, such as *fp16 or i32"
+                    };
                     bad(format!("`{}` of {} needs {way}", parameter.name, self.name))
                 })?,
             };
@@ -62,8 +71,14 @@ impl FunctionRequest<'_> {
         }
         for (name, value) in self.settings.iter().filter(|(name, _)| !launch.arguments.contains_key(*name)) {
             if !target.toolchain.options.contains(name) {
-                let hint = suggest::hint(name, launch.arguments.keys().chain(&target.toolchain.options).map(String::as_str));
-                return Err(CaptureError::BadInput(format!("`{name}` is no parameter of {} and no option: {hint}", self.name)));
+                let hint = suggest::hint(
+                    name,
+                    launch.arguments.keys().chain(&target.toolchain.options).map(String::as_str),
+                );
+                return Err(CaptureError::BadInput(format!(
+                    "`{name}` is no parameter of {} and no option: {hint}",
+                    self.name
+                )));
             }
             launch.options.insert(name.clone(), value.clone());
         }
@@ -74,7 +89,8 @@ impl FunctionRequest<'_> {
 /// `*fp16`, with its elements as in `*fp16[4096]`. Triton's `:16` may follow, and is taken for granted.
 fn pointer(launch: &mut Recorded, name: &str, kind: &str) -> Result<Given, String> {
     let kind = kind[1..].split(':').next().unwrap_or_default().trim_end_matches(']');
-    let (dtype, count) = kind.split_once('[').map_or((kind, Ok(DEFAULT_ELEMENTS)), |(dtype, count)| (dtype, count.parse()));
+    let (dtype, count) =
+        kind.split_once('[').map_or((kind, Ok(DEFAULT_ELEMENTS)), |(dtype, count)| (dtype, count.parse()));
     let spelt = match dtype.split_at_checked(1) {
         Some(("i", "1")) => "bool".to_owned(),
         Some(("i", bits)) if bits.parse::<u8>().is_ok() => format!("int{bits}"),
@@ -83,7 +99,14 @@ fn pointer(launch: &mut Recorded, name: &str, kind: &str) -> Result<Given, Strin
     };
     let dtype: Dtype = spelt.parse().map_err(|error| format!("{error}"))?;
     let count = count.map_err(|_| format!("`{name}` needs a whole number of elements, as in *fp16[4096]"))?;
-    launch.tensors.push(Allocation { name: name.to_owned(), dtype, shape: vec![count], strides: vec![1], is_blank: false, data: None });
+    launch.tensors.push(Allocation {
+        name: name.to_owned(),
+        dtype,
+        shape: vec![count],
+        strides: vec![1],
+        is_blank: false,
+        data: None,
+    });
     Ok(Given::Pointer { tensor: launch.tensors.len() - 1, offset: 0, dtype })
 }
 
@@ -110,9 +133,17 @@ fn literal(parameter: &Parameter, value: Value) -> Given {
 }
 
 /// The largest power of two for the constant `name` with which `launch` fits as asked. None if none does.
-pub fn largest(launch: &Recorded, name: &str, target: &Target, sweep: &mut Sweep) -> Result<Option<i64>, CaptureError> {
+pub fn largest(
+    launch: &Recorded,
+    name: &str,
+    target: &Target,
+    sweep: &mut Sweep,
+) -> Result<Option<i64>, CaptureError> {
     let Some(Given::Constant(_)) = launch.arguments.get(name) else {
-        return Err(CaptureError::BadInput(format!("--largest: `{name}` is no tl.constexpr parameter of {}", launch.function)));
+        return Err(CaptureError::BadInput(format!(
+            "--largest: `{name}` is no tl.constexpr parameter of {}",
+            launch.function
+        )));
     };
     let mut best = None;
     for size in (0..=MAX_BLOCK.ilog2()).map(|power| 1 << power) {

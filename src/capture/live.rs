@@ -30,7 +30,11 @@ pub struct Parameter {
 }
 
 /// Puts `requests` to `_intercept/functions.py`.
-fn ask<T: DeserializeOwned>(python: &Path, settings: &Value, document: &Value) -> Result<Vec<Result<T, String>>, CaptureError> {
+fn ask<T: DeserializeOwned>(
+    python: &Path,
+    settings: &Value,
+    document: &Value,
+) -> Result<Vec<Result<T, String>>, CaptureError> {
     let mut command = Command::new(python);
     server::intercept(command.args(["-m", &format!("{}._intercept.functions", cache::PACKAGE)]), settings)?;
     let run = |command: &mut Command| {
@@ -39,14 +43,16 @@ fn ask<T: DeserializeOwned>(python: &Path, settings: &Value, document: &Value) -
         command.stdin(Stdio::from(input)).output()
     };
     let output = run(&mut command).map_err(CaptureError::io(python))?;
-    let last_words = || String::from_utf8_lossy(&output.stderr).trim().lines().last().unwrap_or_default().to_owned();
+    let last_words =
+        || String::from_utf8_lossy(&output.stderr).trim().lines().last().unwrap_or_default().to_owned();
     serde_json::from_slice(&output.stdout).map_err(|_| RuntimeError::Start(last_words()).into())
 }
 
 /// One function of a file that need not be importable.
 pub fn read_function(target: &Target, file: &Path, name: &str) -> Result<Function, CaptureError> {
     let request = json!({"search_path": [], "threads": 1, "requests": [{"file": file, "module": null, "function": name}]});
-    let found = ask(&target.toolchain.python.executable, &server::pretence(&target.without_chip()), &request)?.pop();
+    let found =
+        ask(&target.toolchain.python.executable, &server::pretence(&target.without_chip()), &request)?.pop();
     found.unwrap_or(Err(String::new())).map_err(CaptureError::BadInput)
 }
 
@@ -62,9 +68,11 @@ pub fn refresh(launches: &mut [Recorded], target: &Target) -> Result<(), Capture
         let read = || std::fs::read(file).ok().map(|bytes| format!("{:x}", Sha256::digest(bytes)));
         digests.entry(file.clone()).or_insert_with(read).as_ref().is_some_and(|now| now != digest)
     };
-    let mut edited: Vec<&mut Recorded> = launches.iter_mut().filter(|launch| launch.files.iter().any(&mut is_edited)).collect();
+    let mut edited: Vec<&mut Recorded> =
+        launches.iter_mut().filter(|launch| launch.files.iter().any(&mut is_edited)).collect();
     let Some(first) = edited.first() else { return Ok(()) };
-    let requests: Vec<_> = edited.iter().map(|l| json!({"file": l.file, "module": l.module, "function": l.function})).collect();
+    let requests: Vec<_> =
+        edited.iter().map(|l| json!({"file": l.file, "module": l.module, "function": l.function})).collect();
     let document = json!({"search_path": first.search_path, "threads": 1, "requests": requests});
     let answers = ask::<Function>(python_of(first, target), &server::pretence(target), &document)?;
     for (launch, answer) in edited.iter_mut().zip(answers) {
@@ -72,7 +80,10 @@ pub fn refresh(launches: &mut [Recorded], target: &Target) -> Result<(), Capture
             Ok(Function { launch: Recorded { source, files, line, obstacle, .. }, .. }) => {
                 (launch.source, launch.files, launch.line, launch.obstacle) = (source, files, line, obstacle);
             }
-            Err(why) => launch.obstacle = Some(format!("its file was edited, and it cannot be read again ({why}); capture again")),
+            Err(why) => {
+                launch.obstacle =
+                    Some(format!("its file was edited, and it cannot be read again ({why}); capture again"))
+            }
         }
     }
     Ok(())
@@ -81,10 +92,13 @@ pub fn refresh(launches: &mut [Recorded], target: &Target) -> Result<(), Capture
 /// Fills Triton's cache, in the Python that made the capture. Gives what could not be compiled.
 pub fn compile_ahead(served: &[(Recorded, Config)]) -> Result<Vec<String>, CaptureError> {
     let Some((first, _)) = served.first() else { return Ok(Vec::new()) };
-    let requests: Vec<_> = served.iter().map(|(launch, keywords)| json!({"launch": launch, "keywords": keywords})).collect();
+    let requests: Vec<_> =
+        served.iter().map(|(launch, keywords)| json!({"launch": launch, "keywords": keywords})).collect();
     let document = json!({"search_path": first.search_path, "threads": cores(), "requests": requests});
     let python = if first.python.exists() { &first.python } else { Path::new("python3") };
     let answers = ask::<()>(python, &json!({"socket": "", "chip": null, "lender": null}), &document)?;
-    let failure = |((launch, _), answer): (&(Recorded, _), Result<(), String>)| Some(format!("{}: {}", launch.function, answer.err()?));
+    let failure = |((launch, _), answer): (&(Recorded, _), Result<(), String>)| {
+        Some(format!("{}: {}", launch.function, answer.err()?))
+    };
     Ok(served.iter().zip(answers).filter_map(failure).collect())
 }

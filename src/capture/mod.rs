@@ -59,7 +59,10 @@ impl CaptureError {
 }
 
 /// The named device, else the chip that this machine has.
-pub fn target_for<E: From<RuntimeError>>(device: Option<&str>, find: impl Fn(&str) -> Result<Target, E>) -> Result<Target, E> {
+pub fn target_for<E: From<RuntimeError>>(
+    device: Option<&str>,
+    find: impl Fn(&str) -> Result<Target, E>,
+) -> Result<Target, E> {
     let Some(device) = device.or(crate::runtime::local_device()) else {
         let advice = "this machine has no NPU or GPU, so name the chip to pretend to be, as in --device 910b";
         return Err(RuntimeError::Misuse(advice.to_owned()).into());
@@ -78,8 +81,14 @@ pub fn case_of(launch: Recorded, target: &Target) -> Result<Case, KernelError> {
 fn listed_configs(case: &Case) -> Result<Vec<Config>, KernelError> {
     let default = case.with_defaults(&Config::new())?;
     let listed = case.kernel().recorded().into_iter().flat_map(|launch| &launch.listed);
-    let completed = |listed: &Config| default.iter().map(|(name, value)| (name.clone(), listed.get(name).unwrap_or(value).clone())).collect();
-    let distinct: indexmap::IndexSet<Config> = [default.clone()].into_iter().chain(listed.map(completed)).collect();
+    let completed = |listed: &Config| {
+        default
+            .iter()
+            .map(|(name, value)| (name.clone(), listed.get(name).unwrap_or(value).clone()))
+            .collect()
+    };
+    let distinct: indexmap::IndexSet<Config> =
+        [default.clone()].into_iter().chain(listed.map(completed)).collect();
     Ok(distinct.into_iter().collect())
 }
 
@@ -97,7 +106,8 @@ fn in_parallel<T: Sync, S, R: Send>(
             scope.spawn(move || {
                 let mut state = state();
                 let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|place| *place < items.len());
-                std::iter::from_fn(take).for_each(|place| drop(done.send((place, work(&mut state, &items[place])))));
+                std::iter::from_fn(take)
+                    .for_each(|place| drop(done.send((place, work(&mut state, &items[place])))));
             });
         }
     });

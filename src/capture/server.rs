@@ -49,12 +49,27 @@ impl Default for Limits {
 #[serde(tag = "op", rename_all = "snake_case")]
 enum Request {
     /// `can_wait` is false while the program records a graph.
-    Launch { launch: Recorded, can_wait: bool },
-    Record { launch: Recorded },
-    Count { name: String },
-    Run { launch: Recorded, config: Config },
-    Skipped { kernel: String },
-    Read { place: String, cause: String },
+    Launch {
+        launch: Recorded,
+        can_wait: bool,
+    },
+    Record {
+        launch: Recorded,
+    },
+    Count {
+        name: String,
+    },
+    Run {
+        launch: Recorded,
+        config: Config,
+    },
+    Skipped {
+        kernel: String,
+    },
+    Read {
+        place: String,
+        cause: String,
+    },
 }
 
 /// What a program did.
@@ -97,20 +112,33 @@ pub(super) fn pretence(target: &Target) -> Value {
     if target.present || !target.compiles() || !device.is_ascend() {
         return json!({"socket": "", "chip": null, "lender": null});
     }
-    let memories = [("ub", Memory::Ub), ("l1", Memory::L1), ("l0a", Memory::L0a), ("l0b", Memory::L0b), ("l0c", Memory::L0c)];
-    let buffers: BTreeMap<_, _> = memories.into_iter().map(|(name, memory)| (name, device.capacity(memory))).collect();
+    let memories = [
+        ("ub", Memory::Ub),
+        ("l1", Memory::L1),
+        ("l0a", Memory::L0a),
+        ("l0b", Memory::L0b),
+        ("l0c", Memory::L0c),
+    ];
+    let buffers: BTreeMap<_, _> =
+        memories.into_iter().map(|(name, memory)| (name, device.capacity(memory))).collect();
     let chip = json!({
         "name": device.name, "cube_cores": device.cube_cores, "vector_cores": device.vector_cores,
         "memory_bytes": device.memory_bytes, "l2_bytes": device.l2_bytes, "buffers": buffers,
     });
-    let lender = python.modules.get("triton").and_then(|triton| triton.parent()).map(|packages| json!([packages, python.version]));
+    let lender = python
+        .modules
+        .get("triton")
+        .and_then(|triton| triton.parent())
+        .map(|packages| json!([packages, python.version]));
     json!({"socket": "", "chip": chip, "lender": lender})
 }
 
 /// Makes every Python that `command` starts take these settings.
 pub(super) fn intercept(command: &mut Command, settings: &Value) -> Result<(), CaptureError> {
     let users = std::env::var_os("PYTHONPATH").unwrap_or_default();
-    let folders = [cache::worker_package()?].into_iter().chain(std::env::split_paths(&users).filter(|_| !users.is_empty()));
+    let folders = [cache::worker_package()?]
+        .into_iter()
+        .chain(std::env::split_paths(&users).filter(|_| !users.is_empty()));
     let path = std::env::join_paths(folders).map_err(|error| CaptureError::BadInput(error.to_string()))?;
     command.env("PYTHONPATH", path).env("ASCEND_TUNE_INTERCEPT", settings.to_string());
     Ok(())
@@ -118,19 +146,27 @@ pub(super) fn intercept(command: &mut Command, settings: &Value) -> Result<(), C
 
 impl Server {
     pub fn start(target: &Target, mode: Mode, limits: Limits) -> Result<Self, CaptureError> {
-        let scratch = tempfile::Builder::new().prefix("ascend-tune-").tempdir().map_err(CaptureError::io(std::env::temp_dir()))?;
+        let scratch = tempfile::Builder::new()
+            .prefix("ascend-tune-")
+            .tempdir()
+            .map_err(CaptureError::io(std::env::temp_dir()))?;
         let socket = scratch.path().join("socket");
         let listener = UnixListener::bind(&socket).map_err(CaptureError::io(socket))?;
         let (folder, serving) = match mode {
             Mode::Capture { folder } => (folder, None),
-            Mode::Serve { database, frozen } => (scratch.path().to_owned(), Some(Mutex::new(Serving::new(target, database, frozen)?))),
+            Mode::Serve { database, frozen } => {
+                (scratch.path().to_owned(), Some(Mutex::new(Serving::new(target, database, frozen)?)))
+            }
         };
         std::fs::create_dir_all(&folder).map_err(CaptureError::io(&folder))?;
         let (account, compiler, connections) = Default::default();
-        let state = Arc::new(State { target: target.clone(), folder, serving, account, compiler, connections });
+        let state =
+            Arc::new(State { target: target.clone(), folder, serving, account, compiler, connections });
         let shared = Arc::downgrade(&state);
         std::thread::spawn(move || {
-            for (stream, state) in listener.incoming().flatten().map_while(|stream| Some((stream, shared.upgrade()?))) {
+            for (stream, state) in
+                listener.incoming().flatten().map_while(|stream| Some((stream, shared.upgrade()?)))
+            {
                 let own = Arc::clone(&state);
                 lock(&state.connections).push(std::thread::spawn(move || own.converse(stream)));
             }
@@ -154,7 +190,8 @@ impl Server {
     /// Compiles each launch of a capture as it will be served. Gives what could not be compiled.
     pub fn compile_ahead(&self, capture: &Path) -> Result<Vec<String>, CaptureError> {
         let Some(serving) = &self.state.serving else { return Ok(Vec::new()) };
-        let served = store::read(capture)?.into_iter().filter_map(|launch| lock(serving).keywords(launch).ok());
+        let served =
+            store::read(capture)?.into_iter().filter_map(|launch| lock(serving).keywords(launch).ok());
         let served: Vec<_> = served.collect();
         if self.state.target.present { live::compile_ahead(&served) } else { Ok(Vec::new()) }
     }
@@ -162,7 +199,9 @@ impl Server {
     /// Once the program has ended.
     pub fn finish(self) -> Result<Account, CaptureError> {
         let began = Instant::now();
-        while began.elapsed() < LAST_WORDS && !lock(&self.state.connections).iter().all(JoinHandle::is_finished) {
+        while began.elapsed() < LAST_WORDS
+            && !lock(&self.state.connections).iter().all(JoinHandle::is_finished)
+        {
             std::thread::sleep(Duration::from_millis(5));
         }
         let account = std::mem::take(&mut *lock(&self.state.account));
@@ -179,7 +218,9 @@ impl State {
         while let Ok((request, mut payload)) = frame::read(&mut stream) {
             let answer = match serde_json::from_slice(&request) {
                 Ok(request) => self.answer(request, &mut payload),
-                Err(error) => return lock(&self.account).errors.push(format!("a launch cannot be read: {error}")),
+                Err(error) => {
+                    return lock(&self.account).errors.push(format!("a launch cannot be read: {error}"));
+                }
             };
             if let Some(answer) = answer {
                 let results = if answer == true { &payload[..] } else { &[] };
@@ -209,9 +250,7 @@ impl State {
     /// A launch that its process has not made before. It comes again with its `data` if those are asked for.
     fn meet(&self, mut launch: Recorded, can_wait: bool, data: Option<&[u8]>) -> Value {
         let name = launch.folder_name();
-        let answer = |wants_data: bool, (config, warnings): (Config, Vec<String>)| {
-            json!({"name": name, "wants_data": wants_data, "config": config, "warnings": warnings})
-        };
+        let answer = |wants_data: bool, (config, warnings): (Config, Vec<String>)| json!({"name": name, "wants_data": wants_data, "config": config, "warnings": warnings});
         let is_new = !lock(&self.account).launches.contains_key(&name);
         let needs_data = self.serving.as_ref().map_or(is_new, |serving| lock(serving).would_tune(&launch));
         if needs_data && can_wait && data.is_none() {
@@ -219,7 +258,8 @@ impl State {
         }
         let mut stored = data.map_or(Ok(()), |data| store::write_data(&self.folder, &mut launch, data));
         if self.serving.is_none() && is_new {
-            stored = stored.and_then(|()| store::write(&self.folder, &Recorded { calls: 1, ..launch.clone() }));
+            stored =
+                stored.and_then(|()| store::write(&self.folder, &Recorded { calls: 1, ..launch.clone() }));
         }
         let served = self.serving.as_ref().map(|serving| lock(serving).serve(launch.clone(), data.is_some()));
         let mut account = lock(&self.account);
@@ -235,7 +275,9 @@ impl State {
             // The 950's results are taken from a 910B's plan.
             let setup = Setup { python: Some(&self.target.toolchain.python.executable), consent: None };
             let target = match self.target.device.family {
-                Family::Ascend950 => Target::find("910B3", setup).map_err(|error| error.to_string())?.without_chip(),
+                Family::Ascend950 => {
+                    Target::find("910B3", setup).map_err(|error| error.to_string())?.without_chip()
+                }
                 _ => self.target.clone(),
             };
             *guard = Some((target.clone(), Compiler::with_limits(&target, Some(1), Compiler::USUAL_LIMIT)));
@@ -243,23 +285,37 @@ impl State {
         let Some((target, compiler)) = guard.as_mut() else { return Ok(()) };
         launch.varied = config.iter().map(|(name, value)| (name.clone(), vec![value.clone()])).collect();
         let case = case_of(launch, target).map_err(|error| error.to_string())?;
+        let Some(sent) = case.kernel().recorded() else { return Ok(()) };
         let mut configs = listed_configs(&case).map_err(|error| error.to_string())?;
         configs[0].iter_mut().for_each(|(name, value)| *value = config.get(name).unwrap_or(value).clone());
         let mut refusal = None;
         for config in configs {
-            let compiled = case.instance(&config).map_err(Into::into).and_then(|instance| compiler.compile_one(&instance));
+            let compiled = case
+                .instance(&config)
+                .map_err(Into::into)
+                .and_then(|instance| compiler.compile_one(&instance));
             let compiled = match compiled {
                 Ok(compiled) if !matches!(compiled.fit, Fit::Overflow { .. }) => compiled,
                 other => {
-                    refusal.get_or_insert(other.map_or_else(|fault| fault.into_error().to_string(), |compiled| compiled.fit.to_string()));
+                    refusal.get_or_insert(other.map_or_else(
+                        |fault| fault.into_error().to_string(),
+                        |compiled| compiled.fit.to_string(),
+                    ));
                     continue;
                 }
             };
-            let tensors = own_allocations(&compiled.program);
-            let split = tensors.iter().map(|tensor| memory.split_off_mut(..tensor.bounds.end as usize));
+            // They were sent in the launch's order, which is not the program's.
+            let mut tensors = own_allocations(&compiled.program);
+            tensors
+                .iter_mut()
+                .for_each(|tensor| tensor.allocation = sent.place_of(&tensor.name).unwrap_or_default());
+            let split = sent.tensors.iter().map(|tensor| memory.split_off_mut(..tensor.bytes() as usize));
             let mut allocations = split.collect::<Option<Vec<_>>>().ok_or("its tensors were not all sent")?;
             let execute = |launch: &simulator::Launch| simulator::execute(launch, &mut allocations);
-            return compiled.simulate(tensors, &compiled.program.scalars, SIMULATION_LIMIT, execute).map(drop).map_err(|halt| halt.to_string());
+            return compiled
+                .simulate(tensors, &compiled.program.scalars, SIMULATION_LIMIT, execute)
+                .map(drop)
+                .map_err(|halt| halt.to_string());
         }
         Err(refusal.unwrap_or_default())
     }

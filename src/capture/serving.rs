@@ -34,15 +34,19 @@ impl Serving {
     /// A record is of this source, and for another launch only as far as the library's own list allows.
     fn find(&self, case: &Case) -> Option<(&Record, &Config)> {
         let (launch, kernel) = (case.kernel().recorded()?, case.kernel());
-        let is_known = |name: &String| kernel.params().any(|param| param == name) || launch.arguments.contains_key(name);
+        let is_known =
+            |name: &String| kernel.params().any(|param| param == name) || launch.arguments.contains_key(name);
         let records = self.selector.neighbours(case, Objective::Time, NEIGHBOURS);
-        let mut records: Vec<_> = records.into_iter().filter(|record| record.key.source_hash == kernel.source_hash()).collect();
+        let mut records: Vec<_> =
+            records.into_iter().filter(|record| record.key.source_hash == kernel.source_hash()).collect();
         records.sort_by_key(|record| !self.is_own(record, case));
         records.into_iter().find_map(|record| {
-            let mut configs = [&record.config].into_iter().chain(record.runners_up.iter().map(|other| &other.config));
+            let mut configs =
+                [&record.config].into_iter().chain(record.runners_up.iter().map(|other| &other.config));
             let suits = |config: &&Config| {
                 let is_checked = self.is_own(record, case) && **config == record.config;
-                config.keys().all(is_known) && (is_checked || (launch.lists(config) && case.instance(config).is_ok()))
+                config.keys().all(is_known)
+                    && (is_checked || (launch.lists(config) && case.instance(config).is_ok()))
             };
             Some((record, configs.find(suits)?))
         })
@@ -55,7 +59,8 @@ impl Serving {
     pub fn would_tune(&self, launch: &Recorded) -> bool {
         let is_settled = |case: &Case| {
             let is_current = |record: &Record| {
-                record.key.compiler == self.target.toolchain.compiler && (record.evidence == Evidence::Measured || !self.target.present)
+                record.key.compiler == self.target.toolchain.compiler
+                    && (record.evidence == Evidence::Measured || !self.target.present)
             };
             self.find(case).is_some_and(|(record, _)| self.is_own(record, case) && is_current(record))
         };
@@ -85,23 +90,37 @@ impl Serving {
             }
         }
         let Some((record, config)) = self.find(&case) else {
-            warnings.push(format!("{name} has no record that suits this launch on the {}, so it runs untuned", self.target.device.name));
+            warnings.push(format!(
+                "{name} has no record that suits this launch on the {}, so it runs untuned",
+                self.target.device.name
+            ));
             return (Config::new(), warnings);
         };
         let (then, now) = (&record.key.compiler, &self.target.toolchain.compiler);
-        warnings.extend((then != now).then(|| format!("{name} runs on a stale record: it is from {then}, and the compiler is {now}")));
+        warnings.extend(
+            (then != now).then(|| {
+                format!("{name} runs on a stale record: it is from {then}, and the compiler is {now}")
+            }),
+        );
         (config.clone(), warnings)
     }
 
     /// A launch, with the parameters and options under which it is served now.
     pub fn keywords(&self, mut launch: Recorded) -> Result<(Recorded, Config), CaptureError> {
         let found = self.find(&case_of(launch.clone(), &self.target)?).map(|(_, config)| config.clone());
-        let mut keywords: Config = launch.options.clone().into_iter().chain(launch.listed.first().cloned().unwrap_or_default()).collect();
+        let mut keywords: Config = launch
+            .options
+            .clone()
+            .into_iter()
+            .chain(launch.listed.first().cloned().unwrap_or_default())
+            .collect();
         keywords.extend(found.unwrap_or_default());
         launch.varied = keywords.iter().map(|(name, value)| (name.clone(), vec![value.clone()])).collect();
         let program = case_of(launch.clone(), &self.target)?.instance(&keywords)?.program()?;
         for (name, argument) in program.stages.iter().flat_map(|stage| &stage.arguments) {
-            if let (Some(Given::Expression(_)), Argument::Value(Some(value))) = (launch.arguments.get(name), argument) {
+            if let (Some(Given::Expression(_)), Argument::Value(Some(value))) =
+                (launch.arguments.get(name), argument)
+            {
                 keywords.insert(name.clone(), value.clone());
             }
         }

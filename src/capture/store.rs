@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::CaptureError;
+use crate::kernel::Recorded;
 use crate::kernel::recorded::{DATA, FILE};
-use crate::kernel::{Recorded, span};
 
 fn launch_folders(capture: &Path) -> Vec<PathBuf> {
     let entries = capture.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
@@ -21,20 +21,31 @@ pub fn is_capture(path: &Path) -> bool {
 
 /// The launches of a capture, or the one whose folder this is.
 pub fn read(capture: &Path) -> Result<Vec<Recorded>, CaptureError> {
-    let folders = if capture.join(FILE).is_file() { vec![capture.to_owned()] } else { launch_folders(capture) };
+    let folders =
+        if capture.join(FILE).is_file() { vec![capture.to_owned()] } else { launch_folders(capture) };
     if folders.is_empty() {
         let path = capture.display();
-        return Err(CaptureError::BadInput(format!("{path} holds no launches; `ascend-tune capture -o {path} -- COMMAND` records them")));
+        return Err(CaptureError::BadInput(format!(
+            "{path} holds no launches; `ascend-tune capture -o {path} -- COMMAND` records them"
+        )));
     }
     Ok(folders.iter().map(|folder| Recorded::read(folder)).collect::<Result<_, _>>()?)
 }
 
 /// `payload` holds the contents of the tensors that have a digest, end to end.
-pub(super) fn write_data(capture: &Path, launch: &mut Recorded, mut payload: &[u8]) -> Result<(), CaptureError> {
+pub(super) fn write_data(
+    capture: &Path,
+    launch: &mut Recorded,
+    mut payload: &[u8],
+) -> Result<(), CaptureError> {
     launch.data_folder = capture.join(DATA);
     for tensor in &launch.tensors {
-        let Some(digest) = tensor.data.as_ref().filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit())) else { continue };
-        let bytes = payload.split_off(..(span(&tensor.shape, &tensor.strides) * tensor.dtype.size()) as usize);
+        let Some(digest) =
+            tensor.data.as_ref().filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        else {
+            continue;
+        };
+        let bytes = payload.split_off(..tensor.bytes() as usize);
         if !launch.data_folder.join(digest).exists() {
             replace(&launch.data_folder.join(digest), bytes.unwrap_or_default())?;
         }

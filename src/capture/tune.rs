@@ -29,32 +29,62 @@ pub fn tune(
     done: &(dyn Fn(&str) + Sync),
 ) -> Result<Vec<Result<(Case, Summary), Untuned>>, CaptureError> {
     live::refresh(&mut launches, target)?;
-    let has = |launch: &Recorded, name: &String| launch.is_parameter(name) || target.toolchain.options.contains(name);
-    if let Some(name) = varied.keys().chain(pins.keys()).find(|name| !launches.iter().any(|launch| has(launch, name))) {
-        return Err(CaptureError::BadInput(format!("no kernel of the capture has a constant `{name}`, and the compiler no such option")));
+    let has = |launch: &Recorded, name: &String| {
+        launch.is_parameter(name) || target.toolchain.options.contains(name)
+    };
+    if let Some(name) =
+        varied.keys().chain(pins.keys()).find(|name| !launches.iter().any(|launch| has(launch, name)))
+    {
+        return Err(CaptureError::BadInput(format!(
+            "no kernel of the capture has a constant `{name}`, and the compiler no such option"
+        )));
     }
     launches.iter_mut().for_each(|launch| launch.varied = varied.clone());
     let cases: Vec<_> = launches.iter().map(|launch| (launch, case_of(launch.clone(), target))).collect();
     let width = options.workers.unwrap_or_else(cores);
     if target.present {
         // The device takes one kernel at a time, so all the lists go to the compilers first.
-        let instances = |case: &Case| Some(listed_configs(case).ok()?.iter().filter_map(|config| case.instance(config).ok()).collect::<Vec<_>>());
-        let listed: Vec<_> = cases.iter().filter_map(|(_, case)| instances(case.as_ref().ok()?)).flatten().collect();
+        let instances = |case: &Case| {
+            Some(
+                listed_configs(case)
+                    .ok()?
+                    .iter()
+                    .filter_map(|config| case.instance(config).ok())
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let listed: Vec<_> =
+            cases.iter().filter_map(|(_, case)| instances(case.as_ref().ok()?)).flatten().collect();
         Compiler::with_limits(target, Some(width), options.trial_limit).compile(&listed)?;
     }
     let threads = if target.present { 1 } else { width.min(cases.len()) };
-    let new_sweep = || Sweep::new(target, database, Options { workers: Some((width / threads.max(1)).max(1)), ..options.clone() });
+    let new_sweep = || {
+        Sweep::new(
+            target,
+            database,
+            Options { workers: Some((width / threads.max(1)).max(1)), ..options.clone() },
+        )
+    };
     let results = in_parallel(&cases, threads, new_sweep, |sweep, (launch, case)| {
         let run = |case: &Case| {
-            let own = pins.iter().filter(|(name, _)| case.kernel().params().any(|param| param == *name) || target.toolchain.options.contains(name));
-            let summary = sweep.run(case, &own.map(|(name, value)| (name.clone(), value.clone())).collect(), &mut |_| ());
+            let own = pins.iter().filter(|(name, _)| {
+                case.kernel().params().any(|param| param == *name) || target.toolchain.options.contains(name)
+            });
+            let summary = sweep.run(
+                case,
+                &own.map(|(name, value)| (name.clone(), value.clone())).collect(),
+                &mut |_| (),
+            );
             summary.map(|summary| (case.clone(), summary))
         };
         let result = case.as_ref().map_err(ToString::to_string).map(run);
         done(&launch.function);
-        let untuned = |reason| Untuned { kernel: launch.function.clone(), module: launch.module.clone(), reason };
+        let untuned =
+            |reason| Untuned { kernel: launch.function.clone(), module: launch.module.clone(), reason };
         match result {
-            Ok(Err(error @ (SweepError::Database(_) | SweepError::Runtime(RuntimeError::Interrupted)))) => Err(error),
+            Ok(Err(error @ (SweepError::Database(_) | SweepError::Runtime(RuntimeError::Interrupted)))) => {
+                Err(error)
+            }
             other => Ok(other.and_then(|swept| swept.map_err(|error| error.to_string())).map_err(untuned)),
         }
     });

@@ -41,7 +41,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
-    if let Some((file, name)) = args.problem.kernel.rsplit_once(':').filter(|(file, _)| file.ends_with(".py")) {
+    if let Some((file, name)) = args.problem.kernel.rsplit_once(':').filter(|(file, _)| file.ends_with(".py"))
+    {
         return run_function(args, file.as_ref(), name, context);
     }
     let request = args.problem.read_one()?;
@@ -53,16 +54,22 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
 }
 
 fn run_function(args: &Args, file: &Path, name: &str, context: &Context) -> Result<(), Failure> {
-    let advice = "a function needs --signature with its parameters' types, as in --signature '*fp16, *fp16, i32'";
+    let advice =
+        "a function needs --signature with its parameters' types, as in --signature '*fp16, *fp16, i32'";
     let signature = args.signature.as_deref().ok_or_else(|| Failure::bad_input(advice))?;
     let mut settings = settings(&args.problem.set)?;
     args.largest.iter().for_each(|name| _ = settings.entry(name.clone()).or_insert(1.into()));
-    let (request, target) = (FunctionRequest { file, name, signature, settings, grid: args.grid.clone() }, context.target(&args.problem.device)?);
+    let (request, target) = (
+        FunctionRequest { file, name, signature, settings, grid: args.grid.clone() },
+        context.target(&args.problem.device)?,
+    );
     let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), Options::default());
     let (mut launch, mut more) = (request.launch(&target)?, Vec::new());
     if let Some(name) = &args.largest {
         let size = capture::largest(&launch, name, &target, &mut sweep)?;
-        let size = size.ok_or_else(|| Failure::failed(format!("no power of two for {name} fits; leave --largest out to see why")))?;
+        let size = size.ok_or_else(|| {
+            Failure::failed(format!("no power of two for {name} fits; leave --largest out to see why"))
+        })?;
         launch.arguments.insert(name.clone(), Given::Constant(size.into()));
         more.push(("largest", vec![Config::from([(name.clone(), size.into())])]));
     }
@@ -76,7 +83,13 @@ fn run_function(args: &Args, file: &Path, name: &str, context: &Context) -> Resu
 }
 
 /// `more` are further findings by name: `largest` is one configuration, and the others are lists.
-fn report(args: &Args, case: &Case, explanation: &Explanation, more: &[(&str, Vec<Config>)], context: &Context) -> Result<(), Failure> {
+fn report(
+    args: &Args,
+    case: &Case,
+    explanation: &Explanation,
+    more: &[(&str, Vec<Config>)],
+    context: &Context,
+) -> Result<(), Failure> {
     if let Some(path) = &args.trace {
         if explanation.timeline.is_empty() {
             return Err(Failure::failed(
@@ -90,9 +103,13 @@ fn report(args: &Args, case: &Case, explanation: &Explanation, more: &[(&str, Ve
     let mut rows = rows(case.kernel(), explanation);
     for (name, configs) in more {
         document[name] = if *name == "largest" { json!(configs.first()) } else { json!(configs) };
-        rows.extend(configs.iter().map(|config| vec![format!("  {}", name.replace('_', " ")), describe(config)]));
+        rows.extend(
+            configs.iter().map(|config| vec![format!("  {}", name.replace('_', " ")), describe(config)]),
+        );
     }
-    context.emit(&document, || format!("{} on {}\n{}", case.kernel().describe(case.problem()), case.device().name, table(&rows)))
+    context.emit(&document, || {
+        format!("{} on {}\n{}", case.kernel().describe(case.problem()), case.device().name, table(&rows))
+    })
 }
 
 fn rows(kernel: &Kernel, found: &Explanation) -> Vec<Vec<String>> {

@@ -159,7 +159,8 @@ impl Filter {
     }
 
     fn admits_key(&self, key: &Key, gpu: Option<&Gpu>) -> bool {
-        let has_all = |wanted: Shape| wanted.iter().all(|(dim, size)| key.problem.shape.get(dim) == Some(size));
+        let has_all =
+            |wanted: Shape| wanted.iter().all(|(dim, size)| key.problem.shape.get(dim) == Some(size));
         self.sizes_wanted(key, gpu).is_some_and(has_all)
     }
 

@@ -47,11 +47,14 @@ pub struct Args {
 /// A bar for so many launches, on a terminal.
 pub fn progress(task: String, count: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{prefix} {bar:24} {pos}/{len} {elapsed} {wide_msg}");
-    ProgressBar::new(count as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())).with_prefix(task)
+    ProgressBar::new(count as u64)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_prefix(task)
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
-    let mut baseline = args.baseline.as_deref().map(Baseline::read).transpose().map_err(Failure::bad_input)?;
+    let mut baseline =
+        args.baseline.as_deref().map(Baseline::read).transpose().map_err(Failure::bad_input)?;
     let (captured, mut linted) = (args.capture.as_deref().map(capture::read).transpose()?, Vec::new());
     for device in &args.devices {
         let (target, scratch) = (context.target(device)?, tempfile::tempdir().map_err(Failure::failed)?);
@@ -73,7 +76,8 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     baseline.iter().for_each(|baseline| baseline.excuse(&mut linted));
     args.junit.iter().try_for_each(|path| write(path, junit(&linted)))?;
     args.sarif.iter().try_for_each(|path| write(path, format!("{:#}\n", sarif(&linted))))?;
-    let failed = linted.iter().filter(|launch| launch.findings.iter().any(|finding| finding.is_error())).count();
+    let failed =
+        linted.iter().filter(|launch| launch.findings.iter().any(|finding| finding.is_error())).count();
     context.emit(&json!({"version": 1, "launches": linted}), || {
         let checked = linted.iter().filter(|launch| !launch.checks.is_empty()).count();
         let lines: String = linted.iter().map(describe_launch).collect();
@@ -87,7 +91,8 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
 }
 
 fn write(path: &Path, text: String) -> Result<(), Failure> {
-    std::fs::write(path, text).map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
+    std::fs::write(path, text)
+        .map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
 }
 
 fn describe_launch(launch: &Linted) -> String {
@@ -96,9 +101,15 @@ fn describe_launch(launch: &Linted) -> String {
     facts.extend(least.map(|(memory, bytes)| format!("{} of {memory} to spare", text::bytes(*bytes as u64))));
     facts.extend(launch.time_us.map(text::time));
     facts.push(if launch.checks.is_empty() { "results not checked" } else { "results checked" }.to_owned());
-    let tuned: Vec<_> = launch.config.iter().filter(|(_, value)| !matches!(value, crate::space::Value::Bool(_))).collect();
+    let tuned: Vec<_> =
+        launch.config.iter().filter(|(_, value)| !matches!(value, crate::space::Value::Bool(_))).collect();
     let heading = format!("{} on {}: {} {}", launch.launch, launch.device, facts.join(", "), describe(tuned));
     // The heading says as much for a whole chip.
-    let findings = launch.findings.iter().filter(|f| f.kind != FindingKind::Unchecked || !f.message.contains("does not run kernels for"));
-    findings.fold(format!("{}\n", heading.trim_end()), |text, f| format!("{text}  {}[{}]: {f}\n", f.severity, f.kind))
+    let findings = launch
+        .findings
+        .iter()
+        .filter(|f| f.kind != FindingKind::Unchecked || !f.message.contains("does not run kernels for"));
+    findings.fold(format!("{}\n", heading.trim_end()), |text, f| {
+        format!("{text}  {}[{}]: {f}\n", f.severity, f.kind)
+    })
 }

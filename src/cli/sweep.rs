@@ -80,7 +80,7 @@ fn device_list(typed: &str) -> Result<DeviceList, String> {
 }
 
 fn options(args: &Args, target: &Target) -> Result<Options, Failure> {
-Ok(Options {
+    Ok(Options {
         objective: args.objective,
         devices: choose_devices(target, args.devices.as_ref().map(|list| list.0.as_slice()))?,
         strategy: args.strategy,
@@ -98,32 +98,54 @@ Ok(Options {
 fn run_capture(args: &Args, context: &Context) -> Result<(), Failure> {
     let problem = &args.problem;
     if !problem.shape.is_empty() || problem.dtype.is_some() || args.workload.is_given() {
-        return Err(Failure::bad_input("a capture brings its own shapes and types; capture the program at others"));
+        return Err(Failure::bad_input(
+            "a capture brings its own shapes and types; capture the program at others",
+        ));
     }
     let variation = |word: &String| {
         let (name, values) = word.split_once('=').unwrap_or((word, ""));
-        (name.trim().to_owned(), values.split(',').filter(|value| !value.is_empty()).map(Value::parse).collect())
+        (
+            name.trim().to_owned(),
+            values.split(',').filter(|value| !value.is_empty()).map(Value::parse).collect(),
+        )
     };
-    let (launches, varied, pins) = (capture::read(problem.kernel.as_ref())?, args.vary.iter().map(variation).collect(), settings(&problem.set)?);
+    let (launches, varied, pins) = (
+        capture::read(problem.kernel.as_ref())?,
+        args.vary.iter().map(variation).collect(),
+        settings(&problem.set)?,
+    );
     let (target, database) = (context.target(&problem.device)?, Database::at(context.db.as_deref()));
     interrupt::catch();
     let bar = super::lint::progress("sweeping".to_owned(), launches.len());
-    let swept = capture::tune(launches, (&varied, &pins), &target, &database, &options(args, &target)?, &|_| bar.inc(1));
+    let swept =
+        capture::tune(launches, (&varied, &pins), &target, &database, &options(args, &target)?, &|_| {
+            bar.inc(1)
+        });
     bar.finish_and_clear();
     let swept = swept?;
-    let (tuned, untuned): (Vec<_>, Vec<&Untuned>) = (swept.iter().flatten().collect(), swept.iter().filter_map(|one| one.as_ref().err()).collect());
-    let (records, summaries): (Vec<_>, Vec<_>) = tuned.iter().map(|(_, summary)| (&summary.record, summary)).unzip();
+    let (tuned, untuned): (Vec<_>, Vec<&Untuned>) =
+        (swept.iter().flatten().collect(), swept.iter().filter_map(|one| one.as_ref().err()).collect());
+    let (records, summaries): (Vec<_>, Vec<_>) =
+        tuned.iter().map(|(_, summary)| (&summary.record, summary)).unzip();
     context.emit(&json!({"results": records, "sweeps": summaries, "untuned": untuned}), || {
         let reasons = untuned.iter().map(|one| format!("{} is untuned: {}", one.kernel, one.reason));
         let total = format!("{} launch(es) have a winner, and {} have none", tuned.len(), untuned.len());
-        tuned.iter().map(|(case, summary)| describe_sweep(case.kernel(), summary)).chain(reasons).chain([total]).collect::<Vec<_>>().join("\n")
+        tuned
+            .iter()
+            .map(|(case, summary)| describe_sweep(case.kernel(), summary))
+            .chain(reasons)
+            .chain([total])
+            .collect::<Vec<_>>()
+            .join("\n")
     })?;
     if tuned.is_empty() { Err(Failure::failed("no launch of the capture could be tuned")) } else { Ok(()) }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     let path = Path::new(&args.problem.kernel);
-    if !Kernel::builtin_names().contains(&args.problem.kernel.as_str()) && (capture::is_capture(path) || !args.vary.is_empty()) {
+    if !Kernel::builtin_names().contains(&args.problem.kernel.as_str())
+        && (capture::is_capture(path) || !args.vary.is_empty())
+    {
         return run_capture(args, context);
     }
     let (request, weights) = args.workload.read(&args.problem)?;

@@ -41,7 +41,9 @@ impl Record {
     pub(super) fn check_alone(&self) -> Result<(), String> {
         self.validate()?;
         match self.configs().chain([&self.key.pinned]).flat_map(Config::keys).find(|name| !is_word(name)) {
-            Some(name) => Err(format!("{name:?} is no parameter's name, which has only letters, digits and `_`")),
+            Some(name) => {
+                Err(format!("{name:?} is no parameter's name, which has only letters, digits and `_`"))
+            }
             None => Ok(()),
         }
     }
@@ -50,7 +52,9 @@ impl Record {
     /// function has no manifest, so with `None` the caller must compare the values with its own space.
     pub(crate) fn check(&self, kernel: Option<(&Kernel, &CostModel)>) -> Result<(), DbError> {
         self.check_alone()
-            .and_then(|()| kernel.map_or(Ok(()), |(kernel, model)| self.check_values(kernel, model, self.configs())))
+            .and_then(|()| {
+                kernel.map_or(Ok(()), |(kernel, model)| self.check_values(kernel, model, self.configs()))
+            })
             .map_err(|problem| self.unusable(problem))
     }
 
@@ -97,7 +101,8 @@ impl Record {
         for (name, value) in config {
             match domains.check(name, value) {
                 // A user may pin any option that their own compiler has.
-                Err(KernelError::Unknown { .. }) if edition != Edition::Same || self.key.pinned.contains_key(name) => {}
+                Err(KernelError::Unknown { .. })
+                    if edition != Edition::Same || self.key.pinned.contains_key(name) => {}
                 other => other.map_err(|error| error.to_string())?,
             }
             if let (Value::Int(given @ ..=0), Some((least, _))) = (value, domains.range(name))
@@ -110,7 +115,13 @@ impl Record {
         Ok(())
     }
 
-    fn check_size(&self, case: &Case, domains: &Domains, config: &Config, model: &CostModel) -> Result<(), String> {
+    fn check_size(
+        &self,
+        case: &Case,
+        domains: &Domains,
+        config: &Config,
+        model: &CostModel,
+    ) -> Result<(), String> {
         let occupancy = case.instance(config).ok().and_then(|instance| model.occupancy(&instance));
         let (times_largest, overflow) = match occupancy.map(|occupancy| occupancy.fit) {
             Some(Fit::Overflow { memory, needed, available }) => {
@@ -140,7 +151,8 @@ impl Record {
 
     /// The record of a user's copy of a built-in kernel may hold words that only the copy knows, and never code.
     fn check_words(&self, built_in: &Kernel) -> Result<(), String> {
-        let is_code = |value: &Value| value.as_str().is_some_and(|text| !is_word(&text.replace(['-', '.'], "")));
+        let is_code =
+            |value: &Value| value.as_str().is_some_and(|text| !is_word(&text.replace(['-', '.'], "")));
         let is_its_own = |name: &str| built_in.params().chain(built_in.variants()).any(|own| own == name);
         let mut settings = self.configs().chain([&self.key.problem.variant]).flatten();
         match settings.find(|(name, value)| is_code(value) && is_its_own(name)) {
@@ -180,7 +192,11 @@ pub fn check_all<'a>(records: &'a [Record], given: &[Kernel]) -> Result<(), (&'a
         if unseen.peek().is_some() {
             record.check_values(kernel, model, unseen)?;
         }
-        if given.iter().any(|kernel| kernel.name() == key.kernel) { Ok(()) } else { record.check_words(kernel) }
+        if given.iter().any(|kernel| kernel.name() == key.kernel) {
+            Ok(())
+        } else {
+            record.check_words(kernel)
+        }
     };
     records.iter().try_for_each(|record| check(record).map_err(|problem| (record, problem)))
 }

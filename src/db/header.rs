@@ -83,7 +83,8 @@ impl Header {
             }
         }
         let first = first.unwrap_or_default();
-        let header = line::decode(&first).ok_or_else(|| DbError::damaged(path, "its header cannot be read"))?;
+        let header =
+            line::decode(&first).ok_or_else(|| DbError::damaged(path, "its header cannot be read"))?;
         Ok(Self { index_start: first.len() as u64, ..header })
     }
 

@@ -56,7 +56,9 @@ pub fn is_outdated(folder: &LockedFolder, header: &Header) -> bool {
 /// `sled_problem` is damage that was already met. sled may hide it when it is opened again.
 pub fn repair(folder: &LockedFolder, sled_problem: Option<String>) -> Result<(), DbError> {
     match Snapshot::open(&folder.snapshot()).and_then(|snapshot| Ok((snapshot.tally()?, snapshot))) {
-        Ok((_, snapshot)) if is_outdated(folder, &snapshot.header) => salvage(folder, "it lacks the last writes")?,
+        Ok((_, snapshot)) if is_outdated(folder, &snapshot.header) => {
+            salvage(folder, "it lacks the last writes")?
+        }
         Ok((tally, snapshot)) => {
             let held = LastWrite { generation: snapshot.header.generation, tally };
             if snapshot.header.log.is_none_or(|log| log.tally != tally) {
@@ -78,7 +80,11 @@ pub fn repair(folder: &LockedFolder, sled_problem: Option<String>) -> Result<(),
 }
 
 /// A damaged sled is set aside.
-fn sled_agrees(folder: &LockedFolder, held: LastWrite, known_problem: Option<String>) -> Result<bool, DbError> {
+fn sled_agrees(
+    folder: &LockedFolder,
+    held: LastWrite,
+    known_problem: Option<String>,
+) -> Result<bool, DbError> {
     let compare = |sled: &SledCopy| {
         let mut tally = Tally::default();
         sled.for_each_line(|line| tally.add(&line))?;
@@ -150,11 +156,15 @@ fn salvage(folder: &LockedFolder, problem: &str) -> Result<(), DbError> {
     let path = folder.snapshot();
     let remains = if path.exists() { fs::read(&path).map_err(DbError::reading(&path))? } else { Vec::new() };
     let header = File::open(&path).ok().and_then(|file| Header::read(&path, &file).ok());
-    let last = folder.last_write().filter(|last| header.as_ref().is_none_or(|own| own.generation <= last.generation));
+    let last = folder
+        .last_write()
+        .filter(|last| header.as_ref().is_none_or(|own| own.generation <= last.generation));
     // Nothing is taken to be whole unless something outside it says what it should hold.
     let is_whole = |tally: Tally| match (last, &header) {
         (Some(last), _) => tally == last.tally,
-        (None, Some(header)) => header.log.map_or(tally.bytes == header.records_bytes, |log| tally == log.tally),
+        (None, Some(header)) => {
+            header.log.map_or(tally.bytes == header.records_bytes, |log| tally == log.tally)
+        }
         (None, None) => false,
     };
 
@@ -201,13 +211,16 @@ fn salvage(folder: &LockedFolder, problem: &str) -> Result<(), DbError> {
     warn(&path, problem, &aside, &outcome);
     if !is_whole && folder.sled().exists() {
         let sled = folder.sled();
-        sled_copy::await_release(&sled).and_then(|()| fs::rename(&sled, aside.join(SLED))).map_err(folder.writing())?;
+        sled_copy::await_release(&sled)
+            .and_then(|()| fs::rename(&sled, aside.join(SLED)))
+            .map_err(folder.writing())?;
     }
     Ok(())
 }
 
 fn new_aside(folder: &Path) -> io::Result<PathBuf> {
-    let path = (1..).map(|n| folder.join(format!("{ASIDE}{n}"))).find(|path| !path.exists()).unwrap_or_default();
+    let path =
+        (1..).map(|n| folder.join(format!("{ASIDE}{n}"))).find(|path| !path.exists()).unwrap_or_default();
     fs::create_dir(&path).map(|()| path)
 }
 
@@ -221,5 +234,9 @@ pub fn losses(folder: &Path) -> Vec<PathBuf> {
 
 /// Printed here and not returned, so that no caller can recover from damage in silence.
 fn warn(path: &Path, problem: &str, aside: &Path, outcome: &str) {
-    say!("warning: {} was damaged ({problem}) and is kept in {}. {outcome}.", path.display(), aside.display());
+    say!(
+        "warning: {} was damaged ({problem}) and is kept in {}. {outcome}.",
+        path.display(),
+        aside.display()
+    );
 }

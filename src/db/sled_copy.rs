@@ -134,7 +134,8 @@ impl SledCopy {
                 let old = self.db.get(name)?.unwrap_or_default();
                 let mut bucket: BTreeMap<&[u8], &[u8]> = rows(&old).collect();
                 bucket.extend(changed.iter().map(|(digest, line)| (digest.as_bytes(), line.as_slice())));
-                let pieces: Vec<&[u8]> = bucket.into_iter().flat_map(|(digest, line)| [digest, line]).collect();
+                let pieces: Vec<&[u8]> =
+                    bucket.into_iter().flat_map(|(digest, line)| [digest, line]).collect();
                 self.db.insert(name, pieces.concat())?;
             }
             self.db.insert(STATE, state(true))?;

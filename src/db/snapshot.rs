@@ -112,7 +112,9 @@ impl Snapshot {
         file.read_exact_at(&mut bytes, span.start).map_err(DbError::reading(path))?;
         match line::verify(&bytes) {
             Some(_) => Ok(bytes),
-            None => Err(DbError::damaged(path, format!("the record at byte {} fails its checksum", span.start))),
+            None => {
+                Err(DbError::damaged(path, format!("the record at byte {} fails its checksum", span.start)))
+            }
         }
     }
 
@@ -135,8 +137,10 @@ impl Snapshot {
     pub fn into_matching(mut self, wanted: impl Fn(&Shelf) -> Option<Shape>) -> Result<Vec<Record>, DbError> {
         let mut numbers = Vec::new();
         for shelf in self.shelves() {
-            let column = |(dim, size)| Some((shelf.key.problem.shape.keys().position(|own| *own == dim)?, size));
-            let columns = wanted(shelf).and_then(|shape| shape.into_iter().map(column).collect::<Option<Vec<_>>>());
+            let column =
+                |(dim, size)| Some((shelf.key.problem.shape.keys().position(|own| *own == dim)?, size));
+            let columns =
+                wanted(shelf).and_then(|shape| shape.into_iter().map(column).collect::<Option<Vec<_>>>());
             let Some(columns) = columns else { continue };
             let rows = shelf.rows().filter(|(_, sizes)| columns.iter().all(|&(at, size)| sizes[at] == size));
             numbers.extend(rows.map(|(number, _)| number));
@@ -169,5 +173,34 @@ impl Snapshot {
             Ok(())
         });
         bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_mutation_of_a_snapshot_or_an_export_causes_a_panic() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |bytes: &[u8]| {
+            std::fs::write(&file, bytes).unwrap();
+            crate::db::read_file(file.path()).is_ok()
+        };
+        // With right checksums, the damage gets past them.
+        let signed = |piece: &[u8]| match (line::checksum(piece), std::str::from_utf8(line::body(piece))) {
+            (Some(_), Ok(json)) => line::of_json(json.trim_end_matches('\n')),
+            _ => piece.to_vec(),
+        };
+        let snapshots: [&[u8]; 2] = [
+            include_bytes!("../../tests/database/fixtures/v1/records.snapshot"),
+            include_bytes!("../../tests/database/fixtures/v2-folder/records.snapshot"),
+        ];
+        for valid in snapshots {
+            crate::mutation::survives(valid, |bytes| {
+                read(&line::split(bytes).flat_map(signed).collect::<Vec<_>>())
+            });
+        }
+        crate::mutation::survives(include_bytes!("../../tests/database/fixtures/v1/export.json"), read);
     }
 }

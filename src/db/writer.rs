@@ -107,10 +107,12 @@ impl<'a> Writer<'a> {
                 let index = &snapshot.index;
                 index.find(key).map(|number| snapshot.line(index.span(number))).transpose()?
             }
-            (None, Stored::Sled(sled)) => sled.get(digest).map_err(|error| match sled_copy::is_damage(&error) {
-                true => DbError::damaged(&self.folder.sled(), error),
-                false => self.folder.writing()(error),
-            })?,
+            (None, Stored::Sled(sled)) => {
+                sled.get(digest).map_err(|error| match sled_copy::is_damage(&error) {
+                    true => DbError::damaged(&self.folder.sled(), error),
+                    false => self.folder.writing()(error),
+                })?
+            }
         };
         Ok(found.filter(|line| !entry::is_removal(line)))
     }

@@ -24,7 +24,8 @@ fn case(case: &TestCase) -> String {
     let start = format!(r#"    <testcase classname="{}" name="{}""#, escape(&case.class), escape(&case.name));
     let inside = match (case.failures.first(), &case.skipped) {
         (Some((kind, _)), _) => {
-            let all: Vec<String> = case.failures.iter().map(|(kind, message)| format!("{kind}: {}", escape(message))).collect();
+            let all: Vec<String> =
+                case.failures.iter().map(|(kind, message)| format!("{kind}: {}", escape(message))).collect();
             format!(r#"<failure type="{kind}" message="{}">{}</failure>"#, all.join("; "), all.join("\n"))
         }
         (None, Some(reason)) => format!(r#"<skipped message="{}"/>"#, escape(reason)),

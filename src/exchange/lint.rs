@@ -37,16 +37,23 @@ fn known(launch: &Linted, finding: &Finding) -> Known {
 
 impl Baseline {
     pub fn of(launches: &[Linted]) -> Self {
-        let errors = launches.iter().flat_map(|launch| launch.findings.iter().filter(|f| f.is_error()).map(|f| known(launch, f)));
+        let errors = launches
+            .iter()
+            .flat_map(|launch| launch.findings.iter().filter(|f| f.is_error()).map(|f| known(launch, f)));
         Self { version: BASELINE_VERSION, known: errors.collect() }
     }
 
     pub fn read(path: &Path) -> Result<Self, String> {
-        let unread = |why: String| format!("the baseline {} cannot be read: {why}; --write-baseline makes one", path.display());
+        let unread = |why: String| {
+            format!("the baseline {} cannot be read: {why}; --write-baseline makes one", path.display())
+        };
         let text = text::read(path, MAX_BASELINE_BYTES).map_err(|error| unread(error.to_string()))?;
         match serde_json::from_str::<Self>(&text).map_err(|error| unread(error.to_string()))? {
             baseline if baseline.version == BASELINE_VERSION => Ok(baseline),
-            newer => Err(unread(format!("it has version {}, and this ascend-tune reads {BASELINE_VERSION}", newer.version))),
+            newer => Err(unread(format!(
+                "it has version {}, and this ascend-tune reads {BASELINE_VERSION}",
+                newer.version
+            ))),
         }
     }
 
@@ -54,7 +61,9 @@ impl Baseline {
     pub fn excuse(&self, launches: &mut [Linted]) {
         for launch in launches {
             for place in 0..launch.findings.len() {
-                if launch.findings[place].is_error() && self.known.contains(&known(launch, &launch.findings[place])) {
+                if launch.findings[place].is_error()
+                    && self.known.contains(&known(launch, &launch.findings[place]))
+                {
                     launch.findings[place].severity = Severity::Warning;
                     launch.findings[place].message += " (in the baseline)";
                 }
@@ -67,8 +76,17 @@ pub fn junit(launches: &[Linted]) -> String {
     let case = |launch: &Linted| TestCase {
         class: launch.module.clone(),
         name: format!("{} {} on {}", launch.launch, describe(&launch.shape), launch.device),
-        failures: launch.findings.iter().filter(|f| f.is_error()).map(|f| (f.kind.to_string(), f.to_string())).collect(),
-        skipped: launch.findings.iter().find(|f| f.kind == FindingKind::Unchecked && launch.verdict == "unchecked").map(Finding::to_string),
+        failures: launch
+            .findings
+            .iter()
+            .filter(|f| f.is_error())
+            .map(|f| (f.kind.to_string(), f.to_string()))
+            .collect(),
+        skipped: launch
+            .findings
+            .iter()
+            .find(|f| f.kind == FindingKind::Unchecked && launch.verdict == "unchecked")
+            .map(Finding::to_string),
     };
     junit::write("ascend-tune lint", &launches.iter().map(case).collect::<Vec<_>>())
 }
@@ -76,8 +94,16 @@ pub fn junit(launches: &[Linted]) -> String {
 /// SARIF 2.1.0, which code hosts show beside the lines.
 pub fn sarif(launches: &[Linted]) -> Value {
     let (mut rules, mut results) = (BTreeSet::new(), Vec::new());
-    for (launch, finding) in launches.iter().flat_map(|launch| launch.findings.iter().map(move |finding| (launch, finding))) {
-        let escaped = |byte: u8| if byte.is_ascii_alphanumeric() || b"/._-~".contains(&byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+    for (launch, finding) in
+        launches.iter().flat_map(|launch| launch.findings.iter().map(move |finding| (launch, finding)))
+    {
+        let escaped = |byte: u8| {
+            if byte.is_ascii_alphanumeric() || b"/._-~".contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        };
         let path: String = finding.file.as_deref().unwrap_or(&launch.file).bytes().map(escaped).collect();
         let uri = if path.starts_with('/') { format!("file://{path}") } else { path };
         let result = json!({

@@ -23,15 +23,22 @@ type Entry = (Config, Option<f64>);
 
 /// `time_column` names a CSV's column of times, where its heading does not make that plain.
 /// The notes say what was left out, a sentence each.
-pub fn read_recording(path: &Path, time_column: Option<&str>) -> Result<(Recording, Vec<String>), InputError> {
+pub fn read_recording(
+    path: &Path,
+    time_column: Option<&str>,
+) -> Result<(Recording, Vec<String>), InputError> {
     let mut notes = Vec::new();
-    input::read(path, MOST_BYTES, |text| parse(text, time_column, &mut notes)).map(|recording| (recording, notes))
+    input::read(path, MOST_BYTES, |text| parse(text, time_column, &mut notes))
+        .map(|recording| (recording, notes))
 }
 
 fn parse(text: &str, time_column: Option<&str>, notes: &mut Vec<String>) -> Result<Recording, String> {
     let entries = if input::is_json(text) { from_json(text)? } else { from_csv(text, time_column, notes)? };
     let repeats = entries.len() - entries.iter().map(|(config, _)| config).collect::<FxHashSet<_>>().len();
-    notes.extend((repeats > 0).then(|| format!("{repeats} row(s) repeat a configuration, and each configuration counts once")));
+    notes.extend(
+        (repeats > 0)
+            .then(|| format!("{repeats} row(s) repeat a configuration, and each configuration counts once")),
+    );
     let (configs, times): (Vec<Config>, Vec<Option<f64>>) = entries.into_iter().unzip();
     Recording::new(&configs, &times)
         .ok_or_else(|| "no configuration in it has a time, so there is no optimum to find".to_owned())
@@ -57,18 +64,33 @@ fn from_csv(text: &str, time_column: Option<&str>, notes: &mut Vec<String>) -> R
     sheet.rows.retain(|row| !is_unit(row.cell(time)));
     let params = parameter_columns(&sheet, time);
     let others = (0..sheet.heading.len()).filter(|column| *column != time && !params.contains(column));
-    let name = |column: usize| Some(sheet.heading[column].clone()).filter(|name| !name.is_empty()).unwrap_or(format!("column {}", column + 1));
-    notes.extend(sheet.notes.iter().cloned().chain(left_out_note(others.map(name), "measurements or labels, not parameters")));
+    let name = |column: usize| {
+        Some(sheet.heading[column].clone())
+            .filter(|name| !name.is_empty())
+            .unwrap_or(format!("column {}", column + 1))
+    };
+    notes.extend(
+        sheet
+            .notes
+            .iter()
+            .cloned()
+            .chain(left_out_note(others.map(name), "measurements or labels, not parameters")),
+    );
     // A spreadsheet that writes decimal commas puts semicolons between its cells.
     let has_commas = sheet.delimiter != b',' && sheet.rows.iter().any(|row| row.cell(time).contains(','));
-    let decimal_mark = sheet.decimal_mark(time).or(if has_commas { (sheet.delimiter == b';').then_some(',') } else { Some('.') });
+    let decimal_mark = sheet.decimal_mark(time).or(if has_commas {
+        (sheet.delimiter == b';').then_some(',')
+    } else {
+        Some('.')
+    });
     let entry = |row: &Row| {
         if let Some(column) = params.iter().find(|column| **column >= row.cells.len()) {
             return Err(format!("line {} has no value for {}", row.line, sheet.heading[*column]));
         }
         // Words, such as the reason for a failure, stand for no time; figures must be one.
         let cell = row.cell(time);
-        let read = number_with(cell, decimal_mark).map_err(|problem| format!("line {}: the time {problem}", row.line))?;
+        let read = number_with(cell, decimal_mark)
+            .map_err(|problem| format!("line {}: the time {problem}", row.line))?;
         if read.is_none() && cell.starts_with(|c: char| c.is_ascii_digit()) {
             return Err(format!("line {}: the time `{cell}` is not a plain number", row.line));
         }
@@ -97,10 +119,20 @@ fn parameter_columns(sheet: &Sheet, time: usize) -> Vec<usize> {
     let mut doubtful: Vec<(usize, usize)> =
         columns.iter().map(|&column| (distinct(&[column]), column)).collect();
     let is_varied = |values: usize| 2 * values > sheet.rows.len();
-    let steady = |end: usize| doubtful.iter().filter(|(values, column)| *column < end && !is_varied(*values)).map(|(_, column)| *column).collect::<Vec<_>>();
-    let stand_before = 10 * distinct(&steady(time)) >= 9 * distinct(&steady(usize::MAX)) && !steady(time).is_empty();
-    let is_outcome = |column: usize| OUTCOME_NAMES.iter().any(|name| plain_name(&sheet.heading[column]).contains(name));
-    doubtful.retain(|&(values, column)| (column > time && stand_before) || is_varied(values) || is_outcome(column));
+    let steady = |end: usize| {
+        doubtful
+            .iter()
+            .filter(|(values, column)| *column < end && !is_varied(*values))
+            .map(|(_, column)| *column)
+            .collect::<Vec<_>>()
+    };
+    let stand_before =
+        10 * distinct(&steady(time)) >= 9 * distinct(&steady(usize::MAX)) && !steady(time).is_empty();
+    let is_outcome =
+        |column: usize| OUTCOME_NAMES.iter().any(|name| plain_name(&sheet.heading[column]).contains(name));
+    doubtful.retain(|&(values, column)| {
+        (column > time && stand_before) || is_varied(values) || is_outcome(column)
+    });
     doubtful.sort_unstable();
     let rows = distinct(&columns);
     for (_, column) in doubtful.into_iter().rev() {

@@ -42,9 +42,13 @@ impl Sheet {
     pub fn find(text: &str, is_heading: impl Fn(&[String]) -> bool) -> Option<Self> {
         let headed = |delimiter: u8| {
             let (mut rows, mut above) = (rows(text, delimiter), Vec::new());
-            while let Some(row) = rows.next().filter(|_| above.iter().filter(|row: &&Row| !row.is_comment()).count() < MOST_ROWS_ABOVE) {
+            while let Some(row) = rows
+                .next()
+                .filter(|_| above.iter().filter(|row: &&Row| !row.is_comment()).count() < MOST_ROWS_ABOVE)
+            {
                 // A column of row numbers may be headed `#`.
-                if is_heading(&row.cells) && (!row.is_comment() || (row.cell(0) == "#" && delimiter != b' ')) {
+                if is_heading(&row.cells) && (!row.is_comment() || (row.cell(0) == "#" && delimiter != b' '))
+                {
                     return Some((above, row, rows, delimiter));
                 }
                 above.extend((!row.is_comment()).then_some(row));
@@ -67,8 +71,14 @@ impl Sheet {
             }
         }
         let is_like_data = |row: &&Row| row.has_figures() && 2 * row.cells.len() >= heading.cells.len();
-        let left_out = [(above, "above the heading"), (comments, "a comment, since it begins with #"), (totals, "a total of other rows")];
-        let note = |(rows, why): (Vec<Row>, &str)| left_out_note(rows.iter().filter(is_like_data).map(|row| format!("line {}", row.line)), why);
+        let left_out = [
+            (above, "above the heading"),
+            (comments, "a comment, since it begins with #"),
+            (totals, "a total of other rows"),
+        ];
+        let note = |(rows, why): (Vec<Row>, &str)| {
+            left_out_note(rows.iter().filter(is_like_data).map(|row| format!("line {}", row.line)), why)
+        };
         let notes = left_out.into_iter().filter_map(note).collect();
         Some(Self { rows: kept, notes, heading: heading.cells, delimiter })
     }
@@ -93,10 +103,16 @@ impl Sheet {
     /// that takes in the rows after it.
     pub fn require_even(&self) -> Result<(), String> {
         let is_row = |line: &str| {
-            line.split(char::from(self.delimiter)).count() + 1 >= self.heading.len() && line.contains(|c: char| c.is_ascii_digit())
+            line.split(char::from(self.delimiter)).count() + 1 >= self.heading.len()
+                && line.contains(|c: char| c.is_ascii_digit())
         };
-        if let Some(row) = self.rows.iter().find(|row| row.cells.iter().any(|cell| cell.lines().skip(1).any(is_row))) {
-            return Err(format!("line {}: a quote is not closed, so it takes in the rows after it; close or remove it", row.line));
+        if let Some(row) =
+            self.rows.iter().find(|row| row.cells.iter().any(|cell| cell.lines().skip(1).any(is_row)))
+        {
+            return Err(format!(
+                "line {}: a quote is not closed, so it takes in the rows after it; close or remove it",
+                row.line
+            ));
         }
         match self.rows.iter().find(|row| row.cells.len() > self.heading.len()) {
             None => Ok(()),
@@ -124,8 +140,7 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
         // The reader counts a row from the blank lines before it.
         let blank =
             text.as_bytes()[position.byte() as usize..].iter().take_while(|byte| **byte == b'\n').count();
-        (!is_rule)
-            .then_some(Row { line: position.line() + blank as u64, cells })
+        (!is_rule).then_some(Row { line: position.line() + blank as u64, cells })
     })
 }
 
@@ -137,8 +152,13 @@ pub fn plain_name(name: &str) -> String {
 /// `left out as WHY: PLACES`, unless there are none.
 pub fn left_out_note(places: impl Iterator<Item = String>, why: &str) -> Option<String> {
     let places: Vec<String> = places.collect();
-    let more = places.len().checked_sub(MAX_LISTED + 1).map(|more| format!(" and {} more", more + 1)).unwrap_or_default();
-    (!places.is_empty()).then(|| format!("left out as {why}: {}{more}", places[..places.len().min(MAX_LISTED)].join(", ")))
+    let more = places
+        .len()
+        .checked_sub(MAX_LISTED + 1)
+        .map(|more| format!(" and {} more", more + 1))
+        .unwrap_or_default();
+    (!places.is_empty())
+        .then(|| format!("left out as {why}: {}{more}", places[..places.len().min(MAX_LISTED)].join(", ")))
 }
 
 /// What groups digits in any locale. U+FFFD is what is left of a no-break space that was not saved as Unicode.
@@ -180,7 +200,9 @@ pub fn number_with(cell: &str, decimal_mark: Option<char>) -> Result<Option<f64>
 /// A whole number, its digits perhaps grouped in threes. `4.000` could be either 4 or 4000, and is neither.
 pub fn whole_number(cell: &str) -> Option<i64> {
     let groups: Vec<&str> = cell.split(|c: char| is_gap(c) || ",.".contains(c)).collect();
-    let is_grouped = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0') && groups[1..].iter().all(|group| group.len() == 3);
+    let is_grouped = (1..=3).contains(&groups[0].len())
+        && !groups[0].starts_with('0')
+        && groups[1..].iter().all(|group| group.len() == 3);
     if groups.len() == 1 || is_grouped {
         if groups.len() == 2 && cell.ends_with(".000") {
             return None;

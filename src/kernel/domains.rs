@@ -37,7 +37,8 @@ impl Case {
         let is_typed = match value {
             Value::Text(word) => domain.contains(value) || (has_type(value) && is_written(word)),
             Value::List(items) => {
-                domain.contains(value) || (has_type(value) && items.iter().all(|item| item.as_f64().is_some()))
+                domain.contains(value)
+                    || (has_type(value) && items.iter().all(|item| item.as_f64().is_some()))
             }
             Value::Int(_) => domain.is_empty() || has_type(value) || has_type(&Value::Float(0.0)),
             _ => domain.is_empty() || has_type(value),
@@ -99,7 +100,8 @@ impl Instance {
     pub(super) fn check_types(&self) -> Result<(), KernelError> {
         let (case, domains) = (self.case(), self.case().domains());
         for choice in &case.kernel().spec().variants {
-            if let Some(value @ (Value::Text(_) | Value::List(_))) = case.problem().variant.get(&choice.name) {
+            if let Some(value @ (Value::Text(_) | Value::List(_))) = case.problem().variant.get(&choice.name)
+            {
                 case.check_type(choice, &case.domain(choice), value)?;
             }
         }

@@ -17,6 +17,8 @@ mod signature;
 mod source_map;
 mod spec;
 mod template;
+#[cfg(test)]
+mod tests;
 mod tuning;
 
 use std::path::Path;
@@ -30,7 +32,7 @@ pub use error::KernelError;
 pub use instance::Instance;
 pub use manifest::Role;
 pub use problem::{Problem, Shape};
-pub use program::{Argument, Program, Stage, Tensor, span};
+pub use program::{Argument, Program, Stage, Tensor};
 pub use recorded::Recorded;
 pub use source_map::SourceMap;
 pub use tuning::variant_domains;
@@ -54,7 +56,9 @@ struct Loaded {
 impl Kernel {
     /// A built-in kernel by name, or a folder by path.
     pub fn open(name_or_path: &str) -> Result<Self, KernelError> {
-        match Path::new(name_or_path).join(recorded::FILE).is_file() && !Self::builtin_names().contains(&name_or_path) {
+        match Path::new(name_or_path).join(recorded::FILE).is_file()
+            && !Self::builtin_names().contains(&name_or_path)
+        {
             true => Self::of_launch(Recorded::read(Path::new(name_or_path))?),
             false => Self::load(Folder::open(name_or_path)?, None),
         }

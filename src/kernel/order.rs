@@ -24,7 +24,9 @@ pub fn by_need(entries: &IndexMap<String, Written>) -> Result<Vec<(&String, &Wri
             let text = written.to_string();
             let unquoted = text.split(['\'', '"']).step_by(2);
             // A name before a bracket is a function's.
-            let words = unquoted.flat_map(|code| code.split_inclusive(|c: char| !is_letter(c))).filter(|word| !word.ends_with('('));
+            let words = unquoted
+                .flat_map(|code| code.split_inclusive(|c: char| !is_letter(c)))
+                .filter(|word| !word.ends_with('('));
             let names = words.map(|word| word.trim_end_matches(|c| !is_letter(c)));
             pending.extend(names.filter_map(|word| Some((entries.get_index_of(word)?, false))));
         }
@@ -42,7 +44,10 @@ mod tests {
 
     fn order(entries: &[(&str, &str)]) -> String {
         let entries = entries.iter().map(|(name, text)| (name.to_string(), Written::from(*text))).collect();
-        by_need(&entries).map_or_else(|error| error, |ordered| ordered.into_iter().map(|(name, _)| name.as_str()).collect())
+        by_need(&entries).map_or_else(
+            |error| error,
+            |ordered| ordered.into_iter().map(|(name, _)| name.as_str()).collect(),
+        )
     }
 
     #[test]

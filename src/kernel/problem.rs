@@ -102,7 +102,9 @@ impl Kernel {
             return Err(self.unknown("dimension", name, self.dims().chain(self.optional_dims())));
         }
         let constants = self.recorded().map(super::Recorded::variant).unwrap_or_default();
-        let is_unknown = |name: &&String| self.variants().all(|known| known != *name) && constants.get(*name) != variant.get(*name);
+        let is_unknown = |name: &&String| {
+            self.variants().all(|known| known != *name) && constants.get(*name) != variant.get(*name)
+        };
         if let Some(name) = variant.keys().find(is_unknown) {
             return Err(self.unknown("variant", name, self.variants()));
         }

@@ -45,7 +45,11 @@ pub enum Argument {
         block: Vec<u64>,
     },
     /// A pointer into a tensor, from a recorded launch. `offset` is in bytes.
-    View { tensor: String, offset: u64, dtype: Dtype },
+    View {
+        tensor: String,
+        offset: u64,
+        dtype: Dtype,
+    },
     /// A name that the source defines.
     Global(String),
     Scalar(String),

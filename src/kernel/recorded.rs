@@ -24,7 +24,8 @@ const ELEMENTS: &str = "tensor_elements";
 /// Options of a GPU. Any other is taken for an Ascend chip's.
 const CUDA_OPTIONS: [&str; 5] = ["num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion"];
 /// Relative error between two right answers, by the coarsest type that the kernel touches.
-const TOLERANCES: [(&str, f64); 4] = [("float8", 5e-2), ("bfloat16", 1e-2), ("float16", 2e-3), ("float32", 1e-4)];
+const TOLERANCES: [(&str, f64); 4] =
+    [("float8", 5e-2), ("bfloat16", 1e-2), ("float16", 2e-3), ("float32", 1e-4)];
 const FINEST_TOLERANCE: f64 = 1e-10;
 
 /// `dtypes` are spelt as in torch.
@@ -83,11 +84,22 @@ pub struct Allocation {
     pub data: Option<String>,
 }
 
+impl Allocation {
+    /// From its first element to its last, gaps included.
+    pub fn bytes(&self) -> u64 {
+        super::program::span(&self.shape, &self.strides).saturating_mul(self.dtype.size())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Given {
     /// Into the allocation at this place, `offset` bytes on.
-    Pointer { tensor: usize, offset: u64, dtype: Dtype },
+    Pointer {
+        tensor: usize,
+        offset: u64,
+        dtype: Dtype,
+    },
     Scalar(Value),
     Constant(Value),
     /// What a heuristic makes of the parameters.
@@ -102,7 +114,8 @@ fn digest(text: &str) -> String {
 
 /// The manifest's name for a parameter.
 fn own_name(parameter: &str) -> String {
-    let is_taken = FACTS.iter().any(|fact| fact.0 == parameter) || ["dtype", "itemsize", ELEMENTS].contains(&parameter);
+    let is_taken =
+        FACTS.iter().any(|fact| fact.0 == parameter) || ["dtype", "itemsize", ELEMENTS].contains(&parameter);
     if is_taken { format!("given_{parameter}") } else { parameter.to_owned() }
 }
 
@@ -117,27 +130,40 @@ fn quoted(value: &Value) -> Json {
 impl Recorded {
     /// From its folder in a capture.
     pub fn read(folder: &Path) -> Result<Self, KernelError> {
-        let broken = |problem: String| KernelError::Broken { file: folder.join(FILE).display().to_string(), problem };
-        let text = crate::text::read(&folder.join(FILE), MAX_FILE_BYTES).map_err(|error| broken(error.to_string()))?;
-        let launch = serde_json::from_str(&text).map_err(|error| broken(format!("{error}; capture again")))?;
+        let broken =
+            |problem: String| KernelError::Broken { file: folder.join(FILE).display().to_string(), problem };
+        let text = crate::text::read(&folder.join(FILE), MAX_FILE_BYTES)
+            .map_err(|error| broken(error.to_string()))?;
+        let launch =
+            serde_json::from_str(&text).map_err(|error| broken(format!("{error}; capture again")))?;
         let data_folder = folder.join("..").join(DATA);
         Ok(Self { data_folder: data_folder.canonicalize().unwrap_or(data_folder), ..launch })
     }
 
     /// It stays the same when the function moves, or a comment changes.
     pub fn source_hash(&self) -> String {
-        let code: Vec<&str> = self.source.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#')).collect();
+        let code: Vec<&str> = self
+            .source
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#'))
+            .collect();
         digest(&code.join("\n"))
     }
 
     /// The same for launches that one record answers.
     pub fn folder_name(&self) -> String {
         let identity = json!([self.module, self.function, self.shape(), self.variant()]);
-        format!("{}-{}", self.function.replace(|c: char| !c.is_alphanumeric(), "_"), &digest(&identity.to_string())[..10])
+        format!(
+            "{}-{}",
+            self.function.replace(|c: char| !c.is_alphanumeric(), "_"),
+            &digest(&identity.to_string())[..10]
+        )
     }
 
     fn dtypes(&self) -> impl Iterator<Item = Dtype> + Clone {
-        self.arguments.values().filter_map(|given| if let Given::Pointer { dtype, .. } = given { Some(*dtype) } else { None })
+        self.arguments
+            .values()
+            .filter_map(|given| if let Given::Pointer { dtype, .. } = given { Some(*dtype) } else { None })
     }
 
     /// Its positive integers that are no constants.
@@ -146,7 +172,10 @@ impl Recorded {
             Given::Scalar(Value::Int(size @ 1..)) => Some((own_name(name), *size)),
             _ => None,
         };
-        let elements = self.tensors.iter().map(|tensor| tensor.shape.iter().fold(1u64, |count, size| count.saturating_mul(*size)));
+        let elements = self
+            .tensors
+            .iter()
+            .map(|tensor| tensor.shape.iter().fold(1u64, |count, size| count.saturating_mul(*size)));
         let total = elements.fold(0, u64::saturating_add).clamp(1, i64::MAX as u64);
         self.arguments.iter().filter_map(size).chain([(ELEMENTS.to_owned(), total as i64)]).collect()
     }
@@ -169,24 +198,38 @@ impl Recorded {
     pub(super) fn argument(&self, parameter: &str) -> Option<Argument> {
         match self.arguments.get(parameter)? {
             Given::Pointer { tensor, offset, dtype } => {
-                let (allocation, name) = (self.tensors.get(*tensor)?, own_name(&self.tensors.get(*tensor)?.name));
+                let (allocation, name) =
+                    (self.tensors.get(*tensor)?, own_name(&self.tensors.get(*tensor)?.name));
                 let is_whole = *offset == 0 && *dtype == allocation.dtype;
-                Some(if is_whole { Argument::Tensor(name) } else { Argument::View { tensor: name, offset: *offset, dtype: *dtype } })
+                Some(if is_whole {
+                    Argument::Tensor(name)
+                } else {
+                    Argument::View { tensor: name, offset: *offset, dtype: *dtype }
+                })
             }
             Given::Python(_) => Some(Argument::Global(format!("given_{parameter}"))),
             _ => None,
         }
     }
 
+    /// Among `tensors`, of the one that the manifest calls `name`.
+    pub fn place_of(&self, name: &str) -> Option<usize> {
+        self.tensors.iter().position(|tensor| own_name(&tensor.name) == name)
+    }
+
     pub(super) fn data_of(&self, name: &str) -> Option<PathBuf> {
-        let digest = self.tensors.iter().find(|tensor| own_name(&tensor.name) == name)?.data.as_ref()?;
+        let digest = self.tensors[self.place_of(name)?].data.as_ref()?;
         digest.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| self.data_folder.join(digest))
     }
 
     /// Whether the library itself might run `config`, apart from compile options.
     pub fn lists(&self, config: &Config) -> bool {
-        let is_kept = |(name, value): (&String, &Value)| self.arguments.get(name).is_none_or(|given| *given == Given::Constant(value.clone()));
-        let agrees = |listed: &Config| listed.iter().all(|(name, value)| !self.is_parameter(name) || config.get(name) == Some(value));
+        let is_kept = |(name, value): (&String, &Value)| {
+            self.arguments.get(name).is_none_or(|given| *given == Given::Constant(value.clone()))
+        };
+        let agrees = |listed: &Config| {
+            listed.iter().all(|(name, value)| !self.is_parameter(name) || config.get(name) == Some(value))
+        };
         config.iter().all(is_kept) && (self.listed.is_empty() || self.listed.iter().any(agrees))
     }
 
@@ -199,13 +242,19 @@ impl Recorded {
     /// What to vary so that it fits: the library's own parameters, else the constants that look like tile sizes.
     pub fn tile_constants(&self) -> Vec<String> {
         let is_tuned = self.listed.iter().flatten().any(|(name, _)| self.is_parameter(name));
-        let large = self.arguments.iter().filter(|(_, given)| !is_tuned && matches!(given, Given::Constant(Value::Int(2..))));
+        let large = self
+            .arguments
+            .iter()
+            .filter(|(_, given)| !is_tuned && matches!(given, Given::Constant(Value::Int(2..))));
         let names: Vec<String> = large.map(|(name, _)| name.clone()).collect();
         let is_tile = |name: &&String| {
             let name = name.to_uppercase();
-            ["BLOCK", "TILE", "CHUNK"].iter().any(|word| name.contains(word)) || (name.starts_with('B') && (2..=3).contains(&name.len()))
+            ["BLOCK", "TILE", "CHUNK"].iter().any(|word| name.contains(word))
+                || (name.starts_with('B') && (2..=3).contains(&name.len()))
         };
-        Some(names.iter().filter(is_tile).cloned().collect::<Vec<_>>()).filter(|tiles| !tiles.is_empty()).unwrap_or(names)
+        Some(names.iter().filter(is_tile).cloned().collect::<Vec<_>>())
+            .filter(|tiles| !tiles.is_empty())
+            .unwrap_or(names)
     }
 
     /// Each tunable name's values, the default first.
@@ -213,8 +262,14 @@ impl Recorded {
         let mut domains = IndexMap::<String, IndexSet<Value>>::new();
         let given = self.listed.iter().flatten().chain(&self.options);
         given.for_each(|(name, value)| _ = domains.entry(name.clone()).or_default().insert(value.clone()));
-        for (_, values) in domains.iter_mut().filter(|(name, values)| values.len() > 1 && !self.is_closed && self.is_parameter(name)) {
-            let sizes: Vec<i64> = values.iter().filter_map(|value| if let Value::Int(size @ 2..) = value { Some(*size) } else { None }).collect();
+        for (_, values) in domains
+            .iter_mut()
+            .filter(|(name, values)| values.len() > 1 && !self.is_closed && self.is_parameter(name))
+        {
+            let sizes: Vec<i64> = values
+                .iter()
+                .filter_map(|value| if let Value::Int(size @ 2..) = value { Some(*size) } else { None })
+                .collect();
             values.extend(sizes.iter().flat_map(|size| [size.saturating_mul(2), size / 2]).map(Value::Int));
         }
         for (name, values) in &self.varied {
@@ -224,11 +279,23 @@ impl Recorded {
                 _ => continue,
             };
             let size = own.as_ref().and_then(Value::as_int).filter(|_| values.is_empty()).unwrap_or(0);
-            let near = (0..4).flat_map(|power| [size >> power, size.saturating_mul(1 << power)]).filter(|size| *size > 0);
-            domains.entry(name.clone()).or_default().extend(own.into_iter().chain(values.iter().cloned()).chain(near.map(Value::Int)));
+            let near = (0..4)
+                .flat_map(|power| [size >> power, size.saturating_mul(1 << power)])
+                .filter(|size| *size > 0);
+            domains
+                .entry(name.clone())
+                .or_default()
+                .extend(own.into_iter().chain(values.iter().cloned()).chain(near.map(Value::Int)));
         }
-        let (counts, switch) = (|counts: &[i64]| counts.iter().copied().map(Value::Int).collect(), |on: bool| vec![on.into(), (!on).into()]);
-        let mut usual: Vec<(&str, Vec<Value>)> = vec![("num_warps", counts(&[4, 1, 2, 8, 16])), ("num_stages", counts(&[3, 1, 2, 4, 5])), ("multibuffer", switch(true))];
+        let (counts, switch) = (
+            |counts: &[i64]| counts.iter().copied().map(Value::Int).collect(),
+            |on: bool| vec![on.into(), (!on).into()],
+        );
+        let mut usual: Vec<(&str, Vec<Value>)> = vec![
+            ("num_warps", counts(&[4, 1, 2, 8, 16])),
+            ("num_stages", counts(&[3, 1, 2, 4, 5])),
+            ("multibuffer", switch(true)),
+        ];
         if self.source.contains(".dot(") {
             usual.extend([("unit_flag", switch(false)), ("enable_auto_bind_sub_block", switch(true))]);
         }
@@ -241,33 +308,48 @@ impl Recorded {
     /// The manifest and the template.
     pub(super) fn files(&self) -> Result<BTreeMap<String, String>, String> {
         if self.version != VERSION {
-            return Err(format!("it has version {}, and this ascend-tune reads {VERSION}; capture again, or upgrade", self.version));
+            return Err(format!(
+                "it has version {}, and this ascend-tune reads {VERSION}; capture again, or upgrade",
+                self.version
+            ));
         }
         self.obstacle.clone().map_or(Ok(()), Err)?;
-        let (mut params, mut derived, mut scalars, mut bind) = (Map::new(), Map::new(), Map::new(), Map::new());
-        let (mut ascend_options, mut cuda_options, mut source) = (Map::new(), Map::new(), self.source.clone());
+        let (mut params, mut derived, mut scalars, mut bind) =
+            (Map::new(), Map::new(), Map::new(), Map::new());
+        let (mut ascend_options, mut cuda_options, mut source) =
+            (Map::new(), Map::new(), self.source.clone());
         let (domains, shape) = (self.domains(), self.shape());
         for (name, values) in &domains {
             let (is_option, is_cuda) = (!self.is_parameter(name), CUDA_OPTIONS.contains(&name.as_str()));
             let Some(default) = values.first() else { continue };
             if is_option && values.len() == 1 {
-                (if is_cuda { &mut cuda_options } else { &mut ascend_options }).insert(name.clone(), quoted(default));
+                (if is_cuda { &mut cuda_options } else { &mut ascend_options })
+                    .insert(name.clone(), quoted(default));
                 continue;
             }
             let mut param = json!({"values": values.iter().collect::<Vec<_>>(), "default": quoted(default), "option": is_option});
             if is_option {
-                param["when"] = json!(if is_cuda { "cuda" } else if name == "multibuffer" { "ascend" } else { "ascend and not ascend950" });
+                param["when"] = json!(if is_cuda {
+                    "cuda"
+                } else if name == "multibuffer" {
+                    "ascend"
+                } else {
+                    "ascend and not ascend950"
+                });
             }
             params.insert(name.clone(), param);
         }
         // From Triton-Ascend 3.2.2, one stage means no multi-buffering.
-        ascend_options.extend(self.options.get("num_stages").map(|stages| ("num_stages".to_owned(), json!(stages))));
+        ascend_options
+            .extend(self.options.get("num_stages").map(|stages| ("num_stages".to_owned(), json!(stages))));
         for (parameter, given) in self.arguments.iter().filter(|(name, _)| !domains.contains_key(*name)) {
             let name = own_name(parameter);
             bind.extend((name != *parameter).then(|| (parameter.clone(), json!(name))));
             match given {
                 Given::Scalar(Value::Float(number)) => _ = scalars.insert(name, json!({"sample": number})),
-                Given::Scalar(value) | Given::Constant(value) if !shape.contains_key(&name) => _ = derived.insert(name, quoted(value)),
+                Given::Scalar(value) | Given::Constant(value) if !shape.contains_key(&name) => {
+                    _ = derived.insert(name, quoted(value))
+                }
                 Given::Expression(text) => _ = derived.insert(name, json!(text)),
                 Given::Python(text) => source += &format!("\ngiven_{parameter} = {text}\n"),
                 _ => {}
@@ -275,12 +357,15 @@ impl Recorded {
         }
         let tensor = |tensor: &Allocation| {
             let role = if tensor.is_blank { "out" } else { "inout" };
-            (own_name(&tensor.name), json!({"role": role, "dtype": tensor.dtype, "shape": tensor.shape, "strides": tensor.strides}))
+            (
+                own_name(&tensor.name),
+                json!({"role": role, "dtype": tensor.dtype, "shape": tensor.shape, "strides": tensor.strides}),
+            )
         };
-        let bytes = |tensor: &Allocation| tensor.shape.iter().map(|size| *size as f64).product::<f64>() * tensor.dtype.size() as f64;
-        let rule = |(name, size): (&String, &i64)| {
-            json!({"require": format!("{name} == {size}"), "why": "a captured launch is known only at its own sizes, so capture one at these"})
+        let bytes = |tensor: &Allocation| {
+            tensor.shape.iter().map(|size| *size as f64).product::<f64>() * tensor.dtype.size() as f64
         };
+        let rule = |(name, size): (&String, &i64)| json!({"require": format!("{name} == {size}"), "why": "a captured launch is known only at its own sizes, so capture one at these"});
         let manifest = json!({
             "version": 1,
             "name": self.function,

@@ -150,14 +150,24 @@ impl Spec {
     }
 
     /// Fills in the derived values that `is_due`.
-    pub fn derive_where(&self, scope: &mut [Value], is_due: impl Fn(&Derived) -> bool) -> Result<(), KernelError> {
+    pub fn derive_where(
+        &self,
+        scope: &mut [Value],
+        is_due: impl Fn(&Derived) -> bool,
+    ) -> Result<(), KernelError> {
         let mut items = 0;
         for derived in self.derived.iter().filter(|derived| is_due(derived)) {
             scope[derived.slot] = derived.value.eval(scope)?;
             if let Value::List(list) = &scope[derived.slot] {
-                items += list.iter().map(|item| if let Value::List(inner) = item { 1 + inner.len() } else { 1 }).sum::<usize>();
+                items += list
+                    .iter()
+                    .map(|item| if let Value::List(inner) = item { 1 + inner.len() } else { 1 })
+                    .sum::<usize>();
                 if items > MAX_DERIVED_ITEMS {
-                    return Err(derived.value.error(&format!("the derived lists hold more than {MAX_DERIVED_ITEMS} items in all")).into());
+                    return Err(derived
+                        .value
+                        .error(&format!("the derived lists hold more than {MAX_DERIVED_ITEMS} items in all"))
+                        .into());
                 }
             }
         }

@@ -35,7 +35,9 @@ pub fn environment(folder: &Folder) -> Result<Environment<'static>, KernelError>
         Err(error) => Err(minijinja::Error::new(minijinja::ErrorKind::InvalidOperation, error.to_string())),
     });
     let templates: Vec<_> = folder.templates().map(|(name, text)| (name.clone(), text.clone())).collect();
-    templates.iter().try_for_each(|(name, text)| check_depth(text).map_err(|problem| folder.broken(name, problem)))?;
+    templates
+        .iter()
+        .try_for_each(|(name, text)| check_depth(text).map_err(|problem| folder.broken(name, problem)))?;
     within_limits(folder, move || {
         templates.into_iter().try_for_each(|(name, text)| environment.add_template_owned(name, text))?;
         Ok(environment)
@@ -43,8 +45,13 @@ pub fn environment(folder: &Folder) -> Result<Environment<'static>, KernelError>
 }
 
 fn check_depth(text: &str) -> Result<(), String> {
-    static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?s)\{[{%](?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|.)*?[%}]\}"#).expect("the pattern is valid"));
-    static OPERATOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[-+*/%~|.(\[<>=]|(?-u:\b)(?:and|or|not|if|is|in)(?-u:\b)").expect("the pattern is valid"));
+    static TAG: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s)\{[{%](?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|.)*?[%}]\}"#)
+            .expect("the pattern is valid")
+    });
+    static OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[-+*/%~|.(\[<>=]|(?-u:\b)(?:and|or|not|if|is|in)(?-u:\b)").expect("the pattern is valid")
+    });
     if text.len() <= 2 * MAX_OPERATORS {
         return Ok(());
     }
@@ -52,9 +59,13 @@ fn check_depth(text: &str) -> Result<(), String> {
     match tags.find(|tag| OPERATOR.find_iter(tag.as_str()).count() > MAX_OPERATORS) {
         Some(tag) => {
             let line = 1 + text[..tag.start()].matches('\n').count();
-            Err(format!("line {line}: an expression has more than the limit of {MAX_OPERATORS} operators; use a loop"))
+            Err(format!(
+                "line {line}: an expression has more than the limit of {MAX_OPERATORS} operators; use a loop"
+            ))
         }
-        None if text.matches("elif").count() > MAX_OPERATORS => Err(format!("it has more than the limit of {MAX_OPERATORS} `elif`; use a list")),
+        None if text.matches("elif").count() > MAX_OPERATORS => {
+            Err(format!("it has more than the limit of {MAX_OPERATORS} `elif`; use a list"))
+        }
         None => Ok(()),
     }
 }
@@ -65,7 +76,10 @@ fn within_limits<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, minijinja::Error> + Send + 'static,
 ) -> Result<T, KernelError> {
     let done = if folder.is_built_in { Ok(work()) } else { bounded::run(work) };
-    done.map_err(|limit| folder.broken(TEMPLATE, format!("{limit}; look for a loop that grows a string or a list")))?.map_err(|error| broken(folder, &error))
+    done.map_err(|limit| {
+        folder.broken(TEMPLATE, format!("{limit}; look for a loop that grows a string or a list"))
+    })?
+    .map_err(|error| broken(folder, &error))
 }
 
 pub fn render(instance: &Instance) -> Result<String, KernelError> {
@@ -78,7 +92,8 @@ pub fn render(instance: &Instance) -> Result<String, KernelError> {
     })?;
     match source.len() {
         ..=MAX_SOURCE_BYTES => Ok(source),
-        _ => Err(folder.broken(TEMPLATE, format!("it renders more than the limit of {} MiB", MAX_SOURCE_BYTES >> 20))),
+        _ => Err(folder
+            .broken(TEMPLATE, format!("it renders more than the limit of {} MiB", MAX_SOURCE_BYTES >> 20))),
     }
 }
 

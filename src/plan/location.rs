@@ -33,13 +33,14 @@ impl<'a> Locations<'a> {
     }
 }
 
-/// Of a chain of calls, the innermost place that is not in Triton's own library.
+/// Of a chain of calls, the innermost place that is not in Triton's own library or the compiler's own files.
 fn resolve(table: &FxHashMap<&str, &str>, name: &str, steps: &mut usize) -> Option<Location> {
     *steps = steps.checked_sub(1)?;
     let text = table.get(name)?;
     if let Some((file, numbers)) = text.strip_prefix('"').and_then(|rest| rest.rsplit_once("\":")) {
         let line = numbers.split(':').next()?.parse().ok()?;
-        return (!file.contains("/triton/language/")).then(|| Location { file: file.into(), line });
+        return (!file.contains("/triton/language/") && !file.ends_with(".mlir"))
+            .then(|| Location { file: file.into(), line });
     }
     let mut names = text.split(['(', ')', ' ', ',', '[', ']']).filter(|word| word.starts_with("#loc"));
     names.find_map(|name| resolve(table, name, steps))

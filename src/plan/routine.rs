@@ -115,8 +115,10 @@ impl Routine {
     pub(super) fn named(name: &str) -> Option<Self> {
         let is_rank = |word: &str| word.strip_suffix('d').is_some_and(|rank| rank.parse::<u8>().is_ok());
         let is_filler = |word: &&str| is_rank(word) || ["t", "to", "enablevc", "enablevcg"].contains(word);
-        let (types, words): (Vec<&str>, Vec<&str>) =
-            name.split('_').filter(|word| !is_filler(word)).partition(|word| *word != "index" && Elem::parse(word).is_some());
+        let (types, words): (Vec<&str>, Vec<&str>) = name
+            .split('_')
+            .filter(|word| !is_filler(word))
+            .partition(|word| *word != "index" && Elem::parse(word).is_some());
         let mut types = types.into_iter().rev().filter_map(Elem::parse);
         let last = types.next().unwrap_or_default();
         let kind = kind(&words, if name.contains("_3d") { 3 } else { 2 })?;

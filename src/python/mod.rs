@@ -53,10 +53,20 @@ fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 
 /// Starts serving launches for the rest of the process, and gives the interceptor's settings as JSON.
 #[pyfunction]
-fn serve(py: Python<'_>, frozen: bool, db: Option<PathBuf>, device: Option<String>, ahead: Option<PathBuf>) -> PyResult<String> {
+fn serve(
+    py: Python<'_>,
+    frozen: bool,
+    db: Option<PathBuf>,
+    device: Option<String>,
+    ahead: Option<PathBuf>,
+) -> PyResult<String> {
     let start = || {
         let target = capture::target_for(device.as_deref(), |name| Target::find(name, Setup::default()))?;
-        let server = Server::start(&target, Mode::Serve { database: Database::at(db.as_deref()), frozen }, Limits::default())?;
+        let server = Server::start(
+            &target,
+            Mode::Serve { database: Database::at(db.as_deref()), frozen },
+            Limits::default(),
+        )?;
         ahead.iter().try_for_each(|folder| server.compile_ahead(folder).map(drop))?;
         Ok::<_, CaptureError>(Box::leak(Box::new(server)).settings().to_string())
     };

@@ -16,7 +16,8 @@ static INTERCEPT_PACKAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/python-shim/as
 /// The package that holds those two, apart from any installed `ascend_tune`.
 pub const PACKAGE: &str = "ascend_tune_embedded";
 /// What a captured program's Python runs at its start.
-const STARTUP: &str = "from ascend_tune_embedded._intercept import startup\n\nstartup.from_environment(__file__)\n";
+const STARTUP: &str =
+    "from ascend_tune_embedded._intercept import startup\n\nstartup.from_environment(__file__)\n";
 
 pub fn root() -> PathBuf {
     let chosen = std::env::var_os("ASCEND_TUNE_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
@@ -36,7 +37,8 @@ pub fn probe_script() -> &'static str {
 }
 
 pub fn worker_digest() -> &'static str {
-    static DIGEST: LazyLock<String> = LazyLock::new(|| digest(WORKER_PACKAGE.files().chain(INTERCEPT_PACKAGE.files()).map(File::contents)));
+    static DIGEST: LazyLock<String> =
+        LazyLock::new(|| digest(WORKER_PACKAGE.files().chain(INTERCEPT_PACKAGE.files()).map(File::contents)));
     &DIGEST
 }
 

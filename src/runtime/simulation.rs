@@ -64,7 +64,10 @@ impl Compiled {
             other => other.as_int().map(simulator::Argument::Int),
         };
         let pointer = |name: &String, offset| {
-            Some(simulator::Argument::Pointer(self.program.tensors.iter().position(|tensor| tensor.name == *name)?, offset))
+            Some(simulator::Argument::Pointer(
+                self.program.tensors.iter().position(|tensor| tensor.name == *name)?,
+                offset,
+            ))
         };
         let argument = |parameter: &String| match stage.arguments.get(parameter)? {
             Argument::Tensor(name) => pointer(name, 0),

@@ -316,7 +316,8 @@ impl Toolchain {
 /// How to ask for the chip whose driver this machine has.
 pub fn local_device() -> Option<&'static str> {
     let npu = || {
-        let chip = Toolchain::find(Backend::Npu, Setup::default()).ok().and_then(|toolchain| toolchain.chip.ok());
+        let chip =
+            Toolchain::find(Backend::Npu, Setup::default()).ok().and_then(|toolchain| toolchain.chip.ok());
         match chip.map(|chip| chip.family) {
             Some(Family::Ascend950) => "950",
             Some(Family::Ascend910C) => "910c",

@@ -90,7 +90,8 @@ impl Sweep {
         let toolchain = &self.bench.target.toolchain;
         let pins = case.pins(given, Some(&toolchain.options))?;
         let key = Key::new(case, &pins, &toolchain.compiler);
-        let mut explanation = Explanation { key, ..self.explain_config(case, &case.with_defaults(&pins)?, run)? };
+        let mut explanation =
+            Explanation { key, ..self.explain_config(case, &case.with_defaults(&pins)?, run)? };
         if !run && explanation.verdict == Fate::Fits {
             let earlier = self.earlier_trial(&explanation)?.and_then(|trial| trial.outcome.why_dropped());
             explanation.failure = earlier.map(|(_, reason)| reason);
@@ -99,7 +100,12 @@ impl Sweep {
     }
 
     /// The same for a whole configuration, whatever the database knows of it.
-    pub(crate) fn explain_config(&mut self, case: &Case, config: &Config, run: bool) -> Result<Explanation, SweepError> {
+    pub(crate) fn explain_config(
+        &mut self,
+        case: &Case,
+        config: &Config,
+        run: bool,
+    ) -> Result<Explanation, SweepError> {
         let key = Key::new(case, &Config::new(), &self.bench.target.toolchain.compiler);
         let mut explanation = Explanation::unknown(key, config.clone());
         let instance = match case.instance(config) {
@@ -114,16 +120,31 @@ impl Sweep {
 
     /// Configurations near `start`, which overflows, that the compiler takes. Only sizes change.
     pub(crate) fn nearest_fits(&mut self, case: &Case, start: &Config) -> Result<Vec<Config>, SweepError> {
-        let is_size = |(name, value): &(&String, &Value)| matches!(value, Value::Int(_)) && !case.kernel().is_option(name);
-        let pins = start.iter().filter(|setting| !is_size(setting)).map(|(name, value)| (name.clone(), value.clone()));
+        let is_size = |(name, value): &(&String, &Value)| {
+            matches!(value, Value::Int(_)) && !case.kernel().is_option(name)
+        };
+        let pins = start
+            .iter()
+            .filter(|setting| !is_size(setting))
+            .map(|(name, value)| (name.clone(), value.clone()));
         let space = case.space(&pins.collect(), None)?;
         let judge = |points: &[Point]| {
-            let instances = points.iter().map(|point| case.instance(&space.config(point))).collect::<Result<Vec<_>, _>>()?;
+            let instances = points
+                .iter()
+                .map(|point| case.instance(&space.config(point)))
+                .collect::<Result<Vec<_>, _>>()?;
             // One that loses its multi-buffering runs all the same.
-            let excess = |verdict: Verdict| verdict.map_or(f64::INFINITY, |compiled| if compiled.fit == Fit::Fallback { 1.0 } else { compiled.fit.excess() });
+            let excess = |verdict: Verdict| {
+                verdict.map_or(f64::INFINITY, |compiled| {
+                    if compiled.fit == Fit::Fallback { 1.0 } else { compiled.fit.excess() }
+                })
+            };
             Ok::<_, SweepError>(self.bench.compiler.compile(&instances)?.into_iter().map(excess).collect())
         };
-        Ok(shrink(&space, space.nearest_point(start), MAX_NEAREST_TRIALS, judge)?.iter().map(|point| space.config(point)).collect())
+        Ok(shrink(&space, space.nearest_point(start), MAX_NEAREST_TRIALS, judge)?
+            .iter()
+            .map(|point| space.config(point))
+            .collect())
     }
 
     /// From any sweep of this problem, whatever it had pinned.

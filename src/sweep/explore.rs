@@ -46,7 +46,9 @@ impl Funnel<'_> {
         let on_chip = self.bench.target.present;
         let most = self.options.budget.unwrap_or(match self.options.strategy {
             Strategy::Exhaustive => usize::MAX,
-            _ if self.case.kernel().recorded().is_some() => self.listed().len() + EXTRA_TRIALS[usize::from(on_chip)],
+            _ if self.case.kernel().recorded().is_some() => {
+                self.listed().len() + EXTRA_TRIALS[usize::from(on_chip)]
+            }
             _ if on_chip => USUAL_TRIALS_ON_CHIP,
             _ => USUAL_TRIALS_MODELLED,
         });

@@ -218,9 +218,15 @@ impl Funnel<'_> {
             Ok((found, timing)) => {
                 trial.outcome =
                     found.failure().map_or(trial.outcome.clone(), |reason| Outcome::Wrong { reason });
-                let is_change = self.case.kernel().recorded().is_some_and(|launch| !launch.lists(instance.config()) || changed_options > 0);
+                let is_change = self
+                    .case
+                    .kernel()
+                    .recorded()
+                    .is_some_and(|launch| !launch.lists(instance.config()) || changed_options > 0);
                 if is_change && found.checks.is_empty() && !found.is_wrong() {
-                    let reason = "a change counts only if it gives the same results, and those cannot be compared".to_owned();
+                    let reason =
+                        "a change counts only if it gives the same results, and those cannot be compared"
+                            .to_owned();
                     trial.outcome = Outcome::Error { reason };
                 }
                 let warnings = found.findings.iter().filter(|finding| !finding.is_error()).cloned();

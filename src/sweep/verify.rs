@@ -90,9 +90,17 @@ impl Verifier<'_> {
         let misfit =
             |error| Fault::Raised(format!("it cannot be checked at the sizes of [check.at]: {error}"));
         let (ragged, mut found) = (instance.ragged().map_err(misfit)?, Verification::default());
-        let obstacle = instance.case().kernel().recorded().map(|_| self.obstacle(instance, compiled)).transpose()?.flatten();
+        let obstacle = instance
+            .case()
+            .kernel()
+            .recorded()
+            .map(|_| self.obstacle(instance, compiled))
+            .transpose()?
+            .flatten();
         let is_simulated = obstacle.is_none() && self.results(&ragged, &mut found)?;
-        obstacle.into_iter().for_each(|why| found.warn_unchecked(format!("its results are unchecked: {why}")));
+        obstacle
+            .into_iter()
+            .for_each(|why| found.warn_unchecked(format!("its results are unchecked: {why}")));
         let is_small =
             total_bytes(&compiled.program) <= MAX_RUN_BYTES && instance.case().flops()? <= MAX_RUN_FLOPS;
         if is_simulated
@@ -107,7 +115,15 @@ impl Verifier<'_> {
         }
         // Only its caller knows how much of a fresh tensor a captured launch is meant to fill.
         let is_captured = instance.case().kernel().recorded().is_some();
-        for finding in found.findings.iter_mut().filter(|finding| is_captured && finding.kind == FindingKind::UnwrittenOutput) {
+        // One with no store to it at all stands in for an argument that is not used.
+        found.findings.retain(|finding| {
+            !is_captured || finding.kind != FindingKind::UnwrittenOutput || finding.line.is_some()
+        });
+        for finding in found
+            .findings
+            .iter_mut()
+            .filter(|finding| is_captured && finding.kind == FindingKind::UnwrittenOutput)
+        {
             finding.severity = Severity::Warning;
         }
         found.findings.sort_by_key(|finding| finding.severity);
@@ -117,8 +133,12 @@ impl Verifier<'_> {
     /// Why a captured launch, which has no smaller form, cannot be run.
     fn obstacle(&mut self, instance: &Instance, compiled: &Compiled) -> Result<Option<String>, Fault> {
         let program = &compiled.program;
-        let modelled_us = simulated_time(self.runner, instance, compiled)?.map_or(0.0, |timing| timing.estimate.time_us);
-        let missing = program.tensors.iter().find(|tensor| !tensor.dtype.is_float() && tensor.role == Role::Inout && tensor.data.is_none());
+        let modelled_us =
+            simulated_time(self.runner, instance, compiled)?.map_or(0.0, |timing| timing.estimate.time_us);
+        let missing = program
+            .tensors
+            .iter()
+            .find(|tensor| !tensor.dtype.is_float() && tensor.role == Role::Inout && tensor.data.is_none());
         Ok(if total_bytes(program) > MAX_CAPTURED_BYTES || modelled_us > MAX_CAPTURED_US {
             Some("the launch is too large to simulate, so capture a smaller one too".to_owned())
         } else {
@@ -214,7 +234,8 @@ impl Verifier<'_> {
                         .findings
                         .extend(against.map(|_| Finding { severity: Severity::Warning, ..finding }));
                 }
-                let is_invented = |tensor: &crate::kernel::Tensor| tensor.role == Role::Inout && tensor.data.is_none();
+                let is_invented =
+                    |tensor: &crate::kernel::Tensor| tensor.role == Role::Inout && tensor.data.is_none();
                 let inputs = match case.kernel().recorded() {
                     Some(_) if program.tensors.iter().any(is_invented) => ", on partly invented inputs",
                     Some(_) => ", on the recorded inputs",

@@ -239,10 +239,16 @@ fn with_both_copies_damaged_the_intact_records_are_saved_and_the_loss_is_told() 
 
 /// The numbers of the records whose lines stand whole in any file of a database.
 fn intact(before: &Path, after: &Path) -> BTreeSet<i64> {
-    let text = |folder: &Path| String::from_utf8_lossy(&contents(folder).into_values().collect::<Vec<_>>().concat()).into_owned();
+    let text = |folder: &Path| {
+        String::from_utf8_lossy(&contents(folder).into_values().collect::<Vec<_>>().concat()).into_owned()
+    };
     let (snapshot, remains) = (fs::read(before.join("records.snapshot")).unwrap(), text(after));
     let number = |line: &str| serde_json::from_str::<Value>(line.get(9..)?).ok()?["shape"]["rows"].as_i64();
-    String::from_utf8_lossy(&snapshot).lines().filter(|line| remains.contains(line)).filter_map(number).collect()
+    String::from_utf8_lossy(&snapshot)
+        .lines()
+        .filter(|line| remains.contains(line))
+        .filter_map(number)
+        .collect()
 }
 
 #[test]

@@ -13,7 +13,8 @@ const RELEASED_AXPY: &str = "034fd21b46dd79bf";
 fn axpy(source_hash: &str, changes: Value) -> Value {
     let mut config = json!({"BLOCK": 4096, "GRID": "cores", "multibuffer": true});
     config.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    let own = json!({"kernel": "axpy", "shape": {"n": 16_777_216}, "source_hash": source_hash, "config": config});
+    let own =
+        json!({"kernel": "axpy", "shape": {"n": 16_777_216}, "source_hash": source_hash, "config": config});
     record(1, 1, 1, own)
 }
 
@@ -32,7 +33,9 @@ fn a_value_that_its_kernel_does_not_take_is_refused_by_every_route() {
         ] {
             let (scratch, bad) = (Scratch::new(), axpy(source_hash, changes));
             scratch.import(std::slice::from_ref(&bad)).fails(2, cause);
-            for command in ["render axpy -d 910b", "best gemm -d 910b", "export --format triton", "records list"] {
+            for command in
+                ["render axpy -d 910b", "best gemm -d 910b", "export --format triton", "records list"]
+            {
                 scratch.run(&format!("{command} --db import.json")).fails(2, cause);
             }
             let bad: Record = serde_json::from_value(bad).unwrap();

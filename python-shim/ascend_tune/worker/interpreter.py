@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import triton.language as tl
 from triton.runtime import interpreter
 
-from . import bfloat16
+from . import bfloat16, dialect
 
 
 @functools.cache
@@ -23,13 +25,14 @@ def mend_interpreter() -> None:
     interpreter.GridExecutor._init_args_hst = lambda self, args, kwargs: (args, kwargs)
     interpreter.GridExecutor._restore_args_dev = lambda *_: None
     mend_loop_bounds()
+    mend_python_scalars()
     mend_integer_sums()
     mend_slow_maxima()
-    mend_repeated_patching()
     mend_descriptor_strides()
     mend_bfloat16(builder)
     if not hasattr(builder, "create_gather"):
-        accept_ascend_dialect(builder)
+        dialect.accept(builder)
+    mend_repeated_patching()
 
 
 def mend_loop_bounds() -> None:
@@ -41,6 +44,31 @@ def mend_loop_bounds() -> None:
         tensor.__index__ = lambda self: int(self.handle.data.item())
 
     interpreter._patch_lang_tensor = patch_with_index
+
+
+def mend_python_scalars() -> None:
+    """A compiler makes tensors of loop counters and of float arguments, so kernels call `.to` on them."""
+
+    def scalar(value: float, dtype: Any) -> Any:
+        return tl.tensor(interpreter.TensorHandle(np.array([value], interpreter._get_np_dtype(dtype)), dtype), dtype)
+
+    def counters(steps: range, *bounds: Any) -> Iterator[Any]:
+        is_wide = any(getattr(bound, "dtype", None) == tl.int64 for bound in bounds)
+        dtype = tl.int64 if is_wide or max(abs(steps.start), abs(steps.stop)) >= 2**31 else tl.int32
+        return (scalar(step, dtype) for step in steps)
+
+    def visit_for(transformer: Any, loop: ast.For) -> ast.For:
+        transformer.generic_visit(loop)
+        call = loop.iter
+        if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "range":
+            loop.iter = ast.Call(ast.Name("ascend_tune_counters", ast.Load()), [call, *call.args], [])
+        return loop
+
+    # The interpreter gives its own globals to each function that it rewrites.
+    interpreter.ascend_tune_counters = counters
+    interpreter.ASTTransformer.visit_For = visit_for
+    convert = interpreter._implicit_cvt
+    interpreter._implicit_cvt = lambda value: scalar(value, tl.float32) if type(value) is float else convert(value)
 
 
 def mend_integer_sums() -> None:
@@ -98,7 +126,7 @@ def mend_descriptor_strides() -> None:
 def mend_bfloat16(builder: Any) -> None:
     """As it comes, the interpreter does arithmetic on BF16's raw bits and truncates on the way to it."""
     handle = interpreter.TensorHandle
-    cast, dot, binary = builder.cast_impl, builder.create_dot, builder.binary_op
+    cast, dot, binary, unary = builder.cast_impl, builder.create_dot, builder.binary_op, builder.unary_op
 
     def widened(value: Any) -> Any:
         return handle(bfloat16.widen(value.data), tl.float32) if value.dtype.scalar.is_bf16() else value
@@ -113,18 +141,10 @@ def mend_bfloat16(builder: Any) -> None:
         result = binary(widened(left), widened(right), operation)
         return result if result.data.dtype == bool else mended_cast(result, tl.bfloat16)
 
-    builder.cast_impl, builder.binary_op = mended_cast, mended_binary
+    def mended_unary(value: Any, operation: Any) -> Any:
+        result = unary(widened(value), operation)
+        return mended_cast(result, tl.bfloat16) if value.dtype.scalar.is_bf16() else result
+
+    builder.cast_impl, builder.binary_op, builder.unary_op = mended_cast, mended_binary, mended_unary
     builder.create_dot = lambda a, b, *rest: dot(widened(a), widened(b), *rest)
     builder.get_bf16 = lambda value: handle(bfloat16.narrow([value]), tl.bfloat16)
-
-
-def accept_ascend_dialect(builder: Any) -> None:
-    """What Triton-Ascend compiles and its interpreter refuses: HF32, small dots and gathers."""
-    precisions = (*builder.options.allowed_dot_input_precisions, "hf32")
-    builder.options = dataclasses.replace(
-        builder.options, allowed_dot_input_precisions=precisions, default_dot_input_precision="ieee"
-    )
-    builder.codegen_fns["min_dot_size"] = lambda left, right: (1, 1, 1)
-    builder.create_gather = lambda source, index, axis: interpreter.TensorHandle(
-        np.take_along_axis(source.data, index.data, axis), source.dtype.scalar
-    )

@@ -23,7 +23,10 @@ pub(super) fn unpack(opened: Opened) -> Result<Opened, Flaw> {
         if header.entry_type().is_file() && is_main_matrix(&header.path()?) {
             return Ok(Opened::of(Box::new(source.take(size)), Some(size))?);
         }
-        io::copy(&mut source.by_ref().take(size.div_ceil(BLOCK_BYTES).saturating_mul(BLOCK_BYTES)), &mut io::sink())?;
+        io::copy(
+            &mut source.by_ref().take(size.div_ceil(BLOCK_BYTES).saturating_mul(BLOCK_BYTES)),
+            &mut io::sink(),
+        )?;
     }
     Err("it is a tar archive with no NAME/NAME.mtx in it; unpack it, and name one file".into())
 }

@@ -39,7 +39,8 @@ impl MatrixFile {
             let source = Box::new(BufReader::with_capacity(BUFFER_BYTES, opened.source));
             Npy::open(source, length).map(|(npy, shape)| (Format::Npy(npy), shape)).map_err(failed)?
         } else {
-            let mut lines = Lines::new(Box::new(BufReader::with_capacity(BUFFER_BYTES, text::decoder(opened.source))));
+            let mut lines =
+                Lines::new(Box::new(BufReader::with_capacity(BUFFER_BYTES, text::decoder(opened.source))));
             let header =
                 Market::header(&mut lines).map_err(|flaw| flaw.at(path.to_owned(), lines.number()))?;
             header.require_room(length).map_err(failed)?;

@@ -105,8 +105,13 @@ impl Header {
     pub fn require_room(&self, length: Option<u64>) -> Result<(), Flaw> {
         let [rows, columns] = self.shape;
         // Even one triangle of single digits takes this many bytes.
-        match length.filter(|length| self.listed.is_none() && *length < rows.saturating_mul(columns.saturating_sub(1))) {
-            Some(length) => Err(format!("the file ends after {length} bytes, too few for the entries of {rows} x {columns}").into()),
+        match length.filter(|length| {
+            self.listed.is_none() && *length < rows.saturating_mul(columns.saturating_sub(1))
+        }) {
+            Some(length) => Err(format!(
+                "the file ends after {length} bytes, too few for the entries of {rows} x {columns}"
+            )
+            .into()),
             None => Ok(()),
         }
     }

@@ -98,7 +98,8 @@ fn what_is_written_reads_back_exactly() {
 
 #[test]
 fn matrices_are_read_as_their_collections_ship_them() {
-    let (matrix, right_side) = (market("coordinate real general\n2 2 1\n2 1 7\n"), market("array real general\n2 1\n1\n2\n"));
+    let (matrix, right_side) =
+        (market("coordinate real general\n2 2 1\n2 1 7\n"), market("array real general\n2 1\n1\n2\n"));
     let archive = |files: &[(&str, &String)]| {
         let mut builder = tar::Builder::new(Vec::new());
         for (name, text) in files {
@@ -108,7 +109,8 @@ fn matrices_are_read_as_their_collections_ship_them() {
         }
         crate::file::tests::gzipped(&builder.into_inner().unwrap())
     };
-    let suite_sparse = archive(&[("west/west_b.mtx", &right_side), ("west/west.mtx", &matrix), ("west/README", &matrix)]);
+    let suite_sparse =
+        archive(&[("west/west_b.mtx", &right_side), ("west/west.mtx", &matrix), ("west/README", &matrix)]);
     for packed in [crate::file::tests::gzipped(matrix.as_bytes()), suite_sparse] {
         assert_eq!(read(packed).unwrap().values, [0.0, 0.0, 7.0, 0.0]);
     }
@@ -117,13 +119,18 @@ fn matrices_are_read_as_their_collections_ship_them() {
 
 #[test]
 fn a_header_cannot_promise_more_than_its_file_holds() {
-    assert!(read(market("array real general\n40000 40000\n1\n")).unwrap_err().contains("too few for the entries"));
+    assert!(
+        read(market("array real general\n40000 40000\n1\n")).unwrap_err().contains("too few for the entries")
+    );
 }
 
 #[test]
 fn no_mutation_of_a_matrix_causes_a_panic() {
     let array = [header("<f4", &[2, 2]), vec![0; 16]].concat();
-    let texts = ["coordinate real symmetric\n% note\n3 3 2\n1 1 1.5\n3 2 -2e1\n", "array real skew-symmetric\n3 3\n1\n2\n3\n"];
+    let texts = [
+        "coordinate real symmetric\n% note\n3 3 2\n1 1 1.5\n3 2 -2e1\n",
+        "array real skew-symmetric\n3 3\n1\n2\n3\n",
+    ];
     for valid in texts.map(|text| market(text).into_bytes()).into_iter().chain([array]) {
         let file = tempfile::NamedTempFile::new().unwrap();
         crate::mutation::survives(&valid, |bytes| {

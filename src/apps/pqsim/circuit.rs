@@ -35,7 +35,11 @@ impl Gate {
     /// As OpenQASM calls it, before its qubits.
     pub fn call(&self) -> String {
         let angles: Vec<_> = self.angles[..self.kind.angles].iter().map(f64::to_string).collect();
-        if angles.is_empty() { self.kind.name.to_owned() } else { format!("{}({})", self.kind.name, angles.join(",")) }
+        if angles.is_empty() {
+            self.kind.name.to_owned()
+        } else {
+            format!("{}({})", self.kind.name, angles.join(","))
+        }
     }
 
     /// With every operand fixed it is a phase, which is applied to qubit 0.
@@ -116,7 +120,11 @@ impl Circuit {
         let unknown =
             || format!("there is no gate `{name}`: {}", hint(name, STANDARD.iter().map(|g| g.name)));
         let kind = gates::named(name).ok_or_else(unknown);
-        kind.and_then(|kind| self.append(kind, angles, qubits)).map_err(PqsimError::Circuit)
+        kind.and_then(|kind| self.append(kind, angles, qubits)).map_err(PqsimError::Circuit)?;
+        if self.is_dynamic() {
+            self.steps.push(Step::Gates(self.gates.len() - 1..self.gates.len()));
+        }
+        Ok(())
     }
 
     pub(super) fn append(
@@ -159,7 +167,9 @@ impl Circuit {
         if !self.measures() {
             return (0..self.qubits as u8).rev().map(|qubit| if is_set(qubit) { '1' } else { '0' }).collect();
         }
-        self.spell(self.registers.iter().flat_map(|register| &register.bits).map(|qubit| qubit.is_some_and(is_set)))
+        self.spell(
+            self.registers.iter().flat_map(|register| &register.bits).map(|qubit| qubit.is_some_and(is_set)),
+        )
     }
 
     pub(super) fn measures(&self) -> bool {
@@ -169,7 +179,11 @@ impl Circuit {
     /// `bits` go through the registers, each from its lowest.
     pub(super) fn spell(&self, bits: impl Iterator<Item = bool>) -> String {
         let mut digits = bits.map(|bit| if bit { '1' } else { '0' });
-        let words: Vec<String> = self.registers.iter().map(|register| digits.by_ref().take(register.bits.len()).collect()).collect();
+        let words: Vec<String> = self
+            .registers
+            .iter()
+            .map(|register| digits.by_ref().take(register.bits.len()).collect())
+            .collect();
         words.join(" ").chars().rev().collect()
     }
 }

@@ -23,10 +23,17 @@ pub(super) enum Step {
     /// Some of the circuit's gates.
     Gates(Range<usize>),
     /// Bits are numbered through all the registers.
-    Measure { qubit: u8, bit: Option<usize> },
+    Measure {
+        qubit: u8,
+        bit: Option<usize>,
+    },
     Reset(u8),
     /// The steps before `otherwise` run if it holds, and those from there to `end` if it does not.
-    If { condition: Condition, otherwise: usize, end: usize },
+    If {
+        condition: Condition,
+        otherwise: usize,
+        end: usize,
+    },
 }
 
 /// An expression of classical bits, with its text.
@@ -57,7 +64,9 @@ impl Condition {
             let mut pop = || stack.pop().unwrap_or(0);
             let value = match term {
                 Term::Number(number) => *number,
-                Term::Bits(range) => bits[range.clone()].iter().rev().fold(0, |value, bit| value << 1 | u128::from(*bit)),
+                Term::Bits(range) => {
+                    bits[range.clone()].iter().rev().fold(0, |value, bit| value << 1 | u128::from(*bit))
+                }
                 Term::Not => u128::from(pop() == 0),
                 Term::Binary(operator) => {
                     let right = pop();
@@ -96,11 +105,14 @@ struct Segment {
 
 impl Branch {
     fn next_segment(&mut self, circuit: &Circuit) -> Segment {
-        let mut segment = Segment { gates: members(self.flips).map(Gate::flip).collect(), ..Segment::default() };
+        let mut segment =
+            Segment { gates: members(self.flips).map(Gate::flip).collect(), ..Segment::default() };
         while let Some(range) = self.ahead.pop() {
             let Some(step) = circuit.steps.get(range.start).filter(|_| !range.is_empty()) else { continue };
             let needs_result = match step {
-                Step::Gates(gates) => circuit.gates[gates.clone()].iter().any(|gate| gate.mask() & segment.observed != 0),
+                Step::Gates(gates) => {
+                    circuit.gates[gates.clone()].iter().any(|gate| gate.mask() & segment.observed != 0)
+                }
                 Step::Measure { qubit, .. } => segment.reset >> qubit & 1 == 1,
                 Step::Reset(_) => false,
                 Step::If { condition, .. } => segment.writes.keys().any(|bit| condition.reads(*bit)),
@@ -117,7 +129,10 @@ impl Branch {
                     segment.observed |= 1 << qubit;
                     segment.writes.extend(bit.map(|bit| (bit, *qubit)));
                 }
-                Step::Reset(qubit) => (segment.observed, segment.reset) = (segment.observed | 1 << qubit, segment.reset | 1 << qubit),
+                Step::Reset(qubit) => {
+                    (segment.observed, segment.reset) =
+                        (segment.observed | 1 << qubit, segment.reset | 1 << qubit)
+                }
                 Step::If { condition, otherwise, end } => {
                     taken = if condition.holds(&self.bits) { next..*otherwise } else { *otherwise..*end };
                     next = *end;
@@ -131,9 +146,12 @@ impl Branch {
     /// Normalised.
     fn collapsed_state(&self) -> Option<Vec<Complex32>> {
         let (before, mask, values) = self.origin.as_ref()?;
-        let kept = |(index, amplitude): (u64, &Complex32)| if index & mask == *values { *amplitude } else { Complex32::ZERO };
+        let kept = |(index, amplitude): (u64, &Complex32)| {
+            if index & mask == *values { *amplitude } else { Complex32::ZERO }
+        };
         let mut state: Vec<Complex32> = (0..).zip(before.iter()).map(kept).collect();
-        let scale = state.iter().map(|amplitude| f64::from(amplitude.norm_sqr())).sum::<f64>().sqrt().recip() as f32;
+        let scale =
+            state.iter().map(|amplitude| f64::from(amplitude.norm_sqr())).sum::<f64>().sqrt().recip() as f32;
         state.iter_mut().for_each(|amplitude| *amplitude *= scale);
         Some(state)
     }
@@ -163,17 +181,27 @@ impl Circuit {
             return Ok((counts, state.report().clone()));
         }
         if bench.world().size() > 1 || shots > MOST_SHOTS {
-            let limits = format!("a circuit with mid-circuit measurements runs on one rank, for at most {MOST_SHOTS} shots");
+            let limits = format!(
+                "a circuit with mid-circuit measurements runs on one rank, for at most {MOST_SHOTS} shots"
+            );
             return Err(PqsimError::Circuit(limits));
         }
         let (mut rng, mut done) = (ChaCha8Rng::seed_from_u64(seed), 0);
         let mut total = Plan::new(bench, self, options)?.report.emptied();
         let bits = vec![false; self.registers.iter().map(|register| register.bits.len()).sum()];
-        let mut branches = vec![Branch { shots, bits, ahead: Vec::from([0..self.steps.len(), 0..0]), origin: None, flips: 0 }];
+        let mut branches = vec![Branch {
+            shots,
+            bits,
+            ahead: Vec::from([0..self.steps.len(), 0..0]),
+            origin: None,
+            flips: 0,
+        }];
         while let Some(mut branch) = branches.pop() {
             // The collapsed state, the next one and its running sums.
             check_host_memory(1 << self.qubits, 3, size_of::<Complex32>()).map_err(|error| {
-                PqsimError::Circuit(format!("mid-circuit measurements need copies of the state on the host, and {error}"))
+                PqsimError::Circuit(format!(
+                    "mid-circuit measurements need copies of the state on the host, and {error}"
+                ))
             })?;
             let Segment { gates, writes, observed, reset } = branch.next_segment(self);
             let state = Rc::new(match branch.collapsed_state() {
@@ -181,7 +209,8 @@ impl Circuit {
                 start => {
                     let circuit = Self { qubits: self.qubits, gates, ..Self::default() };
                     let options = Options { no_skip: options.no_skip || start.is_some(), ..options.clone() };
-                    let mut state = Plan::new(bench, &circuit, &options)?.run_from(start.as_deref(), bench, |_| ())?;
+                    let mut state =
+                        Plan::new(bench, &circuit, &options)?.run_from(start.as_deref(), bench, |_| ())?;
                     total.add(state.report());
                     state.amplitudes(0..1 << self.qubits)?
                 }
@@ -190,12 +219,19 @@ impl Circuit {
             let is_last = branch.ahead.is_empty();
             let mask = if is_last && !self.measures() { !reset } else { observed };
             let mut groups = BTreeMap::<u64, usize>::new();
-            draw(&state, (0..branch.shots).map(|_| rng.random())).for_each(|sample| *groups.entry(sample & mask).or_default() += 1);
+            draw(&state, (0..branch.shots).map(|_| rng.random()))
+                .for_each(|sample| *groups.entry(sample & mask).or_default() += 1);
             for (values, shots) in groups {
                 let mut bits = branch.bits.clone();
                 writes.iter().for_each(|(bit, qubit)| bits[*bit] = values >> qubit & 1 == 1);
                 if is_last {
-                    *counts.entry(if self.measures() { self.spell(bits.into_iter()) } else { self.outcome(values) }).or_default() += shots;
+                    *counts
+                        .entry(if self.measures() {
+                            self.spell(bits.into_iter())
+                        } else {
+                            self.outcome(values)
+                        })
+                        .or_default() += shots;
                     done += shots;
                 } else {
                     let (ahead, origin) = (branch.ahead.clone(), Some((Rc::clone(&state), observed, values)));
@@ -210,7 +246,9 @@ impl Circuit {
     /// Counts the outcomes of basis states.
     pub(crate) fn tally(&self, mut samples: Vec<u64>, counts: &mut BTreeMap<String, usize>) {
         samples.sort_unstable();
-        samples.chunk_by(|a, b| a == b).for_each(|same| *counts.entry(self.outcome(same[0])).or_default() += same.len());
+        samples
+            .chunk_by(|a, b| a == b)
+            .for_each(|same| *counts.entry(self.outcome(same[0])).or_default() += same.len());
     }
 }
 

@@ -43,11 +43,8 @@ impl Plan<'_> {
         mut progress: impl FnMut(f64),
     ) -> Result<State<'b>, PqsimError> {
         let (format, present) = (&self.tuned.format, bench.is_present());
-        let place = if present {
-            format!("on the {}", bench.device().name)
-        } else {
-            "on this machine".to_owned()
-        };
+        let place =
+            if present { format!("on the {}", bench.device().name) } else { "on this machine".to_owned() };
         check_room(self.report.qubits, self.split, bench.session()?.free_memory()?, || {
             format!("memory that is free {place}")
         })?;

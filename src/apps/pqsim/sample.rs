@@ -47,7 +47,10 @@ impl Cumulative {
 }
 
 /// The basis state at each of `fractions` of the way through a state's weight.
-pub(super) fn draw<I: Iterator<Item = f64>>(amplitudes: &[Complex32], fractions: I) -> impl Iterator<Item = u64> + use<I> {
+pub(super) fn draw<I: Iterator<Item = f64>>(
+    amplitudes: &[Complex32],
+    fractions: I,
+) -> impl Iterator<Item = u64> + use<I> {
     let cumulative = Cumulative::of(amplitudes.iter().map(Complex32::norm_sqr));
     fractions.map(move |fraction| cumulative.find(fraction).0 as u64)
 }

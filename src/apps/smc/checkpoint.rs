@@ -166,7 +166,7 @@ impl Checkpoint {
 impl Header {
     fn restore(self) -> Option<(Setup, Progress)> {
         self.schedule.check().ok()?;
-        let potential = Potential::parse(&self.potential, "").ok()?;
+        let potential = Potential::of_checkpoint(&self.potential).ok()?;
         let formula: String = potential
             .species()
             .iter()
@@ -198,4 +198,20 @@ pub(super) fn write(
         file.write_all(&piece).map_err(failed)?;
     }
     file.write_all(&hasher.finalize().to_le_bytes()).and_then(|()| file.finish()).map_err(failed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_mutation_of_a_checkpoint_causes_a_panic() {
+        let (file, valid) =
+            (tempfile::NamedTempFile::new().unwrap(), include_bytes!("../../../tests/smc/fixtures/v1.smc"));
+        crate::mutation::survives(&valid[..valid.len() - 4], |bytes| {
+            // With a right checksum, the damage gets past it.
+            std::fs::write(&file, [bytes, &crc32fast::hash(bytes).to_le_bytes()].concat()).unwrap();
+            Checkpoint::load(file.path()).is_ok()
+        });
+    }
 }

@@ -51,12 +51,20 @@ impl Coupling {
     /// A term of `potential` that whole quanta cannot hold: its shell, its place in the table, and what it becomes.
     pub fn lost_term(&self, potential: &Potential) -> Option<(usize, usize, f64, f64)> {
         let negligible = NEGLIGIBLE_ENERGY * if potential.energy_unit() == "meV" { 1e3 } else { 1.0 };
-        let is_lost = |&(_, _, given, held): &(usize, usize, f64, f64)| (given - held).abs() > negligible.max(MAX_ROUNDING * given.abs());
+        let is_lost = |&(_, _, given, held): &(usize, usize, f64, f64)| {
+            (given - held).abs() > negligible.max(MAX_ROUNDING * given.abs())
+        };
         potential.shells.iter().enumerate().find_map(|(m, shell)| {
             let squared = (potential.lattice().shell(m).len() as f64).powi(2);
-            let pairs = shell.pair.iter().zip(&self.pair[m]).map(|(given, quanta)| (*given, 2.0 * f64::from(*quanta))).enumerate();
+            let pairs = shell
+                .pair
+                .iter()
+                .zip(&self.pair[m])
+                .map(|(given, quanta)| (*given, 2.0 * f64::from(*quanta)))
+                .enumerate();
             let squares = shell.quadratic.iter().zip(self.quadratic.get(m).into_iter().flatten());
-            let terms = pairs.chain(squares.map(|(given, quanta)| (*given, squared * f64::from(*quanta))).enumerate());
+            let terms = pairs
+                .chain(squares.map(|(given, quanta)| (*given, squared * f64::from(*quanta))).enumerate());
             terms.map(|(place, (given, quanta))| (m, place, given, quanta * self.quantum)).find(is_lost)
         })
     }

@@ -80,16 +80,25 @@ impl Potential {
 
     /// `file` names the text in messages.
     pub fn parse(source: &str, file: &str) -> Result<Self, SmcError> {
+        Self::parse_with(source, file, true)
+    }
+
+    /// A run that has begun goes on with the terms that it has.
+    pub(super) fn of_checkpoint(source: &str) -> Result<Self, SmcError> {
+        Self::parse_with(source, "", false)
+    }
+
+    fn parse_with(source: &str, file: &str, needs_every_term: bool) -> Result<Self, SmcError> {
         let parsed = toml::from_str(source).map_err(|error: toml::de::Error| {
             (error.span().unwrap_or_default(), error.message().trim_end().to_owned())
         });
-        parsed.and_then(|parsed| Self::check(parsed, source)).map_err(|(span, problem)| {
+        parsed.and_then(|parsed| Self::check(parsed, source, needs_every_term)).map_err(|(span, problem)| {
             let line = 1 + source.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
             SmcError::Potential { file: file.to_owned(), line, problem }
         })
     }
 
-    fn check(file: File, source: &str) -> Result<Self, Fault> {
+    fn check(file: File, source: &str, needs_every_term: bool) -> Result<Self, Fault> {
         if *file.version.get_ref() != 1 {
             return Err((file.version.span(), "this ascend-tune reads version 1; upgrade it".to_owned()));
         }
@@ -131,8 +140,10 @@ impl Potential {
             composition,
             species,
         };
-        let Some((shell, place, given, held)) = Coupling::new(&potential).lost_term(&potential) else { return Ok(potential) };
-        let [site, neighbour] = [place / potential.species.len(), place % potential.species.len()].map(|at| &potential.species[at]);
+        let lost = Coupling::new(&potential).lost_term(&potential).filter(|_| needs_every_term);
+        let Some((shell, place, given, held)) = lost else { return Ok(potential) };
+        let [site, neighbour] = [place / potential.species.len(), place % potential.species.len()]
+            .map(|at| &potential.species[at]);
         let problem = format!(
             "{site}-{neighbour} = {given} would become {held:.3e}, because the largest term leaves too few digits for it. \
              Make the largest term smaller: 50 times kT already keeps two atoms apart"

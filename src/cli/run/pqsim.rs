@@ -104,7 +104,9 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         ));
     }
     if circuit.is_dynamic() && (args.dry_run || args.project) {
-        context.note("note: the time is that of one shot that runs every gate, without its mid-circuit measurements");
+        context.note(
+            "note: the time is that of one shot that runs every gate, without its mid-circuit measurements",
+        );
     }
     let shots = args.shots.unwrap_or(if needs_state { 0 } else { USUAL_SHOTS });
     let options = Options {
@@ -135,7 +137,8 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         (Results::default(), plan.report().clone())
     } else if circuit.is_dynamic() {
         let mut progress = Progress::new("sampling");
-        let (counts, report) = circuit.counts(&mut bench, &options, shots, args.seed, |fraction| progress.show(fraction, ""))?;
+        let (counts, report) =
+            circuit.counts(&mut bench, &options, shots, args.seed, |fraction| progress.show(fraction, ""))?;
         (Results { shots, counts, ..Results::default() }, report)
     } else {
         let mut progress = Progress::new("simulating");
@@ -174,7 +177,13 @@ impl Args {
         })
     }
 
-    fn read(&self, state: &mut State, circuit: &Circuit, shots: usize, paulis: &[Pauli]) -> Result<Results, PqsimError> {
+    fn read(
+        &self,
+        state: &mut State,
+        circuit: &Circuit,
+        shots: usize,
+        paulis: &[Pauli],
+    ) -> Result<Results, PqsimError> {
         let mut results = Results { shots, ..Results::default() };
         if shots > 0 {
             circuit.tally(state.sample(shots, self.seed)?, &mut results.counts);

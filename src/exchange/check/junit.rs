@@ -7,7 +7,11 @@ pub fn junit(reports: &[Report]) -> String {
     let case = |report: &Report| TestCase {
         class: report.kernel.clone(),
         name: report.name.clone(),
-        failures: report.findings.iter().map(|finding| (finding.kind.to_string(), finding.message.clone())).collect(),
+        failures: report
+            .findings
+            .iter()
+            .map(|finding| (finding.kind.to_string(), finding.message.clone()))
+            .collect(),
         skipped: report.skipped.clone(),
     };
     write("ascend-tune check", &reports.iter().map(case).collect::<Vec<_>>())

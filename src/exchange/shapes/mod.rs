@@ -166,7 +166,8 @@ impl Reader<'_> {
 
     fn is_weight(&self, name: &str) -> bool {
         let plain = plain_name(name);
-        self.dim_named(name).is_none() && WEIGHT_NAMES.iter().any(|known| plain.trim_end_matches('s') == known.trim_end_matches('s'))
+        self.dim_named(name).is_none()
+            && WEIGHT_NAMES.iter().any(|known| plain.trim_end_matches('s') == known.trim_end_matches('s'))
     }
 
     fn problem<'e>(
@@ -184,7 +185,9 @@ impl Reader<'_> {
             if let Some(dim) = self.dim_named(name) {
                 let needed = || match readings(cell) {
                     Some((_, both)) => format!("{dim}: {}", ambiguity(cell, both)),
-                    None => format!("{dim} is `{cell}`, and a whole number in plain digits, such as 4096, is needed"),
+                    None => format!(
+                        "{dim} is `{cell}`, and a whole number in plain digits, such as 4096, is needed"
+                    ),
                 };
                 size(dim, whole_number(cell).ok_or_else(needed)?)?;
             } else if let Some(known) = self.variant_named(name) {
@@ -198,9 +201,14 @@ impl Reader<'_> {
                 unread.insert((Unread::Outranked, name));
             } else if self.is_weight(name) && weight.is_none() {
                 let given = number(cell.trim_end_matches('%')).filter(|given| *given >= 0.0);
-                weight = Some(given.ok_or_else(|| format!("{name} is `{cell}`, and a number from 0 up is needed"))?);
+                weight = Some(
+                    given.ok_or_else(|| format!("{name} is `{cell}`, and a number from 0 up is needed"))?,
+                );
             } else {
-                unread.insert((if self.is_weight(name) { Unread::SecondWeight } else { Unread::Unknown }, name));
+                unread.insert((
+                    if self.is_weight(name) { Unread::SecondWeight } else { Unread::Unknown },
+                    name,
+                ));
             }
         }
         variant.extend(self.variant.clone());
@@ -229,4 +237,3 @@ fn variant_value(name: &str, cell: &str) -> Value {
         _ => Value::parse(cell),
     }
 }
-

@@ -13,7 +13,8 @@ const PROFILE_COLUMNS: [&str; 4] = ["acceleratorcore", "taskdurationus", "taskst
 
 /// None if it is no profile.
 pub(super) fn find(text: &str) -> Result<Option<Sheet>, String> {
-    let is_known = |cell: &String| plain_name(cell) == INPUT_SHAPES || PROFILE_COLUMNS.contains(&&*plain_name(cell));
+    let is_known =
+        |cell: &String| plain_name(cell) == INPUT_SHAPES || PROFILE_COLUMNS.contains(&&*plain_name(cell));
     match Sheet::find(text, |row| row.iter().any(is_known)) {
         Some(sheet) if sheet.column(&[INPUT_SHAPES]).is_some() => Ok(Some(sheet)),
         Some(sheet) if sheet.column(&["m", "n", "shape"]).is_none() => Err("this profile was taken without shapes. Profile again with \
@@ -118,11 +119,7 @@ pub(super) fn folded(shape: &[i64], kernel: &Kernel) -> Option<Cells> {
 }
 
 /// A profile does not mark transposes: they are whatever makes the shapes agree, and none where any would.
-fn product(
-    inputs: &[Vec<i64>],
-    output: Option<&Vec<i64>>,
-    is_grouped: bool,
-) -> Option<Cells> {
+fn product(inputs: &[Vec<i64>], output: Option<&Vec<i64>>, is_grouped: bool) -> Option<Cells> {
     let (a_batch, &[a_rows, a_columns]) = inputs.first()?.split_last_chunk()?;
     let (b_batch, &[b_rows, b_columns]) = inputs.get(1)?.split_last_chunk()?;
     let result = output.and_then(|output| output.last_chunk::<2>());

@@ -12,7 +12,8 @@ fn words(line: &str) -> Vec<String> {
 impl Reader<'_> {
     /// None if no row is a heading.
     pub(super) fn table_listing(&self, text: &str) -> Option<Result<Listing, String>> {
-        let is_heading = |row: &[String]| self.has_every_dim(row) || row.iter().any(|cell| plain_name(cell) == SHAPE);
+        let is_heading =
+            |row: &[String]| self.has_every_dim(row) || row.iter().any(|cell| plain_name(cell) == SHAPE);
         Sheet::find(text, is_heading).map(|sheet| self.rows(sheet))
     }
 
@@ -21,15 +22,21 @@ impl Reader<'_> {
         if let Some(column) = sheet.heading.iter().position(|name| self.is_weight(name)) {
             spell_weights(&mut sheet, column)?;
         }
-        let named = |(name, number): (String, u32)| if name.is_empty() { format!("column {number}") } else { name };
+        let named =
+            |(name, number): (String, u32)| if name.is_empty() { format!("column {number}") } else { name };
         let names: Vec<String> = sheet.heading.into_iter().zip(1..).map(named).collect();
-        let entries = sheet.rows.into_iter().map(|row| Entry { place: format!("line {}", row.line), cells: names.iter().cloned().zip(row.cells).collect() });
+        let entries = sheet.rows.into_iter().map(|row| Entry {
+            place: format!("line {}", row.line),
+            cells: names.iter().cloned().zip(row.cells).collect(),
+        });
         Ok(Listing { entries: entries.collect(), notes: sheet.notes, is_profile: false })
     }
 
     /// Each line is a shape as `--shape` takes it, or just its sizes. A comment may name them, as `numpy.savetxt` does.
     pub(super) fn plain_listing(&self, text: &str) -> Result<Listing, String> {
-        if let Some(sheet) = Sheet::find(text, |row| row.iter().any(|cell| self.names_sizes(cell))).filter(|_| !text.contains('=')) {
+        if let Some(sheet) = Sheet::find(text, |row| row.iter().any(|cell| self.names_sizes(cell)))
+            .filter(|_| !text.contains('='))
+        {
             let has = |dim: &&str| sheet.heading.iter().any(|cell| self.dim_named(cell) == Some(dim));
             let missing: Vec<&str> = self.kernel.dims().filter(|dim| !has(dim)).collect();
             return Err(format!("its heading has no column {}; {}", missing.join(", "), self.example()));
@@ -37,28 +44,38 @@ impl Reader<'_> {
         let (mut listing, mut names, mut comments) = (Listing::default(), Vec::new(), Vec::new());
         for (line, place) in text.lines().zip((1..).map(|number| format!("line {number}"))) {
             let (content, comment) = line.split_once('#').unwrap_or((line, ""));
-            let figures = |text: &str| Some(words(&text.replace(['x', 'X', '×'], " "))).filter(|words| words.iter().all(|word| number(word).is_some()));
+            let figures = |text: &str| {
+                Some(words(&text.replace(['x', 'X', '×'], " ")))
+                    .filter(|words| words.iter().all(|word| number(word).is_some()))
+            };
             if content.trim().is_empty() {
                 // Names may follow a label, as in `# columns: m k n`.
                 let named = words(comment.rsplit(':').next().unwrap_or_default().trim_start_matches('#'));
                 let run_together = words(&named.join(" ").replace(['x', '×'], " "));
-                if let Some(named) = [named, run_together].into_iter().find(|named| self.has_every_dim(named)) {
+                if let Some(named) = [named, run_together].into_iter().find(|named| self.has_every_dim(named))
+                {
                     names = named;
                 } else if figures(comment).is_some_and(|sizes| sizes.len() >= self.kernel.dims().count()) {
                     comments.push(place);
                 }
                 continue;
             }
-            let dims: Vec<String> = names.iter().filter(|name| self.dim_named(name).is_some()).cloned().collect();
+            let dims: Vec<String> =
+                names.iter().filter(|name| self.dim_named(name).is_some()).cloned().collect();
             let cells = match figures(content) {
                 Some(sizes) if sizes.len() == names.len() => names.iter().cloned().zip(sizes).collect(),
                 // The comment was a sentence, which still gives the order.
                 Some(sizes) if sizes.len() == dims.len() => dims.into_iter().zip(sizes).collect(),
                 Some(sizes) if !names.is_empty() && dims.len() == names.len() => {
-                    return Err(format!("{place} has {} sizes under a comment that names {}", sizes.len(), names.join(", ")));
+                    return Err(format!(
+                        "{place} has {} sizes under a comment that names {}",
+                        sizes.len(),
+                        names.join(", ")
+                    ));
                 }
                 Some(sizes) if content.contains("e+") => {
-                    let whole = |size: &String| whole_number(size).map_or(size.clone(), |size| size.to_string());
+                    let whole =
+                        |size: &String| whole_number(size).map_or(size.clone(), |size| size.to_string());
                     vec![(SHAPE.to_owned(), sizes.iter().map(whole).collect::<Vec<_>>().join(","))]
                 }
                 _ => vec![(SHAPE.to_owned(), content.trim().to_owned())],
@@ -73,7 +90,10 @@ impl Reader<'_> {
 /// Writes each weight plainly. `1.200` needs the other cells, the delimiter or the column's name to be read.
 fn spell_weights(sheet: &mut Sheet, column: usize) -> Result<(), String> {
     let name = sheet.heading[column].clone();
-    let (shown, is_count) = (sheet.decimal_mark(column), !["weight", "freq"].iter().any(|word| plain_name(&name).starts_with(word)));
+    let (shown, is_count) = (
+        sheet.decimal_mark(column),
+        !["weight", "freq"].iter().any(|word| plain_name(&name).starts_with(word)),
+    );
     for row in &mut sheet.rows {
         let Some(cell) = row.cells.get_mut(column) else { continue };
         let bare = cell.trim_end_matches('%').trim();
@@ -82,7 +102,8 @@ fn spell_weights(sheet: &mut Sheet, column: usize) -> Result<(), String> {
             Some(('.', _)) if !is_count && sheet.delimiter != b';' => Some('.'),
             _ => None,
         };
-        let read = number_with(bare, shown.or(usual)).map_err(|problem| format!("line {}: {name}: {problem}", row.line))?;
+        let read = number_with(bare, shown.or(usual))
+            .map_err(|problem| format!("line {}: {name}: {problem}", row.line))?;
         read.into_iter().for_each(|weight| *cell = weight.to_string());
     }
     Ok(())

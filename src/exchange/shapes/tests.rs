@@ -105,8 +105,13 @@ fn a_profile_with_only_quantised_products_is_taken_in_the_kernels_own_type() {
 
 #[test]
 fn a_weight_is_read_as_its_column_writes_numbers() {
-    for (cells, first) in [("0,125", 0.125), ("1.200\n4;5;6;0,5", 1200.0), ("1.200\n4;5;6;0.5", 1.2), ("1,200\n4;5;6;2,5", 1.2)] {
-        assert_eq!(read("gemm", &format!("m;n;k;weight\n1;2;3;{cells}\n"), None).unwrap()[0], format!("gemm fp16 m=1,n=2,k=3 x{first}"));
+    for (cells, first) in
+        [("0,125", 0.125), ("1.200\n4;5;6;0,5", 1200.0), ("1.200\n4;5;6;0.5", 1.2), ("1,200\n4;5;6;2,5", 1.2)]
+    {
+        assert_eq!(
+            read("gemm", &format!("m;n;k;weight\n1;2;3;{cells}\n"), None).unwrap()[0],
+            format!("gemm fp16 m=1,n=2,k=3 x{first}")
+        );
     }
     assert!(read("gemm", "m,n,k,count\n1,2,3,\"1,200\"\n", None).unwrap()[0].ends_with("x1200"));
 }
@@ -126,7 +131,11 @@ fn every_row_and_column_is_used_or_named() {
         (&format!("{PROFILE}h,MatMulV2,N/A,N/A,N/A,N/A\n"), 3, "no usable shapes: line 9"),
     ] {
         let shapes = Reader { kernel: &kernel, dtype: None, variant: &Config::new() }.read(text).unwrap();
-        assert!(shapes.problems.len() == count && shapes.notes.concat().contains(named), "{text}: {:?}", shapes.notes);
+        assert!(
+            shapes.problems.len() == count && shapes.notes.concat().contains(named),
+            "{text}: {:?}",
+            shapes.notes
+        );
     }
 }
 
@@ -134,7 +143,15 @@ fn every_row_and_column_is_used_or_named() {
 fn no_mutation_of_a_list_causes_a_panic() {
     let kernel = Kernel::open("gemm").unwrap();
     let yaml = "mm:\n  shapes:\n    - [1, 48, 256, 128]\n  shape_desc: B, M, N, K\n";
-    for valid in [PROFILE, yaml, "layer;m;n;k;count\nup;1;2;3;0,5\n", "# m k n\n1 2 3\n", r#"{"m": [1, 2], "n": [3, 4], "k": 5}"#] {
-        crate::mutation::survives_text(valid, |text| Reader { kernel: &kernel, dtype: None, variant: &Config::new() }.read(text).is_ok());
+    for valid in [
+        PROFILE,
+        yaml,
+        "layer;m;n;k;count\nup;1;2;3;0,5\n",
+        "# m k n\n1 2 3\n",
+        r#"{"m": [1, 2], "n": [3, 4], "k": 5}"#,
+    ] {
+        crate::mutation::survives_text(valid, |text| {
+            Reader { kernel: &kernel, dtype: None, variant: &Config::new() }.read(text).is_ok()
+        });
     }
 }

@@ -109,7 +109,9 @@ impl Node {
             Self::If(parts) => parts[if parts[0].eval(scope)?.is_true() { 1 } else { 2 }].eval(scope),
             Self::List(items) => {
                 let mut room = LONGEST_LIST;
-                let counted = |item: &Self| item.eval(scope).and_then(|item| take_room(&item, &mut room, 1).map(|()| item));
+                let counted = |item: &Self| {
+                    item.eval(scope).and_then(|item| take_room(&item, &mut room, 1).map(|()| item))
+                };
                 Ok(Value::List(items.iter().map(counted).collect::<Outcome<_>>()?))
             }
             Self::Call(function, arguments) => match arguments.as_slice() {

@@ -131,6 +131,16 @@ mod tests {
     }
 
     #[test]
+    fn no_mutation_of_an_expression_causes_a_panic() {
+        for valid in [
+            "[cdiv(m, 128), 2 ** 5 << 3, next_pow2(m) % -7][1] if order in ['a', 'b'] or not m > 1.5 else round_up(m, 16) // 3",
+            "multiples(16, 50) + powers(64, 300) + range(2, 90, 4) + [log2(8), int(sqrt(9))]",
+        ] {
+            crate::mutation::survives_text(valid, |text| eval(text).is_ok());
+        }
+    }
+
+    #[test]
     fn mistakes_are_errors_that_name_their_cause() {
         for (text, cause) in [
             ("oder", "did you mean `order`"),
@@ -140,6 +150,7 @@ mod tests {
             ("m +", "ends too soon"),
             ("order * 2", "number"),
             ("range(10 ** 12)", "too long"),
+            ("[range(40000), [range(40000)]]", "too long"),
             (&"(".repeat(500), "nested"),
             (&"1+".repeat(50_000), "too long"),
         ] {

@@ -39,7 +39,9 @@ impl Condition {
             return Err(tokens.fault(format!("the condition is nested more than {MAX_DEPTH} deep")));
         }
         self.operand(tokens, bits, depth)?;
-        while let Some((sign, power, meaning)) = OPERATORS.iter().find(|(sign, power, _)| *sign == tokens.peek() && *power >= least) {
+        while let Some((sign, power, meaning)) =
+            OPERATORS.iter().find(|(sign, power, _)| *sign == tokens.peek() && *power >= least)
+        {
             tokens.take();
             self.text += &format!(" {sign} ");
             self.expression(tokens, bits, power + 1, depth + 1)?;
@@ -70,7 +72,10 @@ impl Condition {
         } else {
             let read = bits.operand(tokens)?.indices();
             if read.len() > u128::BITS as usize {
-                return Err(tokens.fault(format!("a condition reads a register of at most {} bits; test single bits", u128::BITS)));
+                return Err(tokens.fault(format!(
+                    "a condition reads a register of at most {} bits; test single bits",
+                    u128::BITS
+                )));
             }
             self.text += &bits.spell(&read);
             self.terms.push(Term::Bits(read));

@@ -91,7 +91,12 @@ impl Library {
     }
 
     pub fn find(&self, name: &str, tokens: &Tokens) -> Parsed<Rc<Definition>> {
-        let undefined = || format!("no gate `{name}` is defined before this line: {}", hint(name, self.known.keys().map(String::as_str)));
+        let undefined = || {
+            format!(
+                "no gate `{name}` is defined before this line: {}",
+                hint(name, self.known.keys().map(String::as_str))
+            )
+        };
         let unknown = || tokens.fault(super::unread(name).unwrap_or_else(undefined));
         self.known.get(name).map(|(definition, _)| definition.clone()).ok_or_else(unknown)
     }
@@ -152,7 +157,9 @@ impl Library {
         tokens.expect("{")?;
         while !tokens.eat("}") {
             match tokens.name("a gate or `}`")? {
-                word @ ("barrier" | "delay") if word == "barrier" || tokens.skip_duration() => drop(tokens.list(operand)?),
+                word @ ("barrier" | "delay") if word == "barrier" || tokens.skip_duration() => {
+                    drop(tokens.list(operand)?)
+                }
                 word @ ("measure" | "reset" | "if" | "gate" | "qreg" | "creg") => {
                     return Err(tokens
                         .fault(format!("`{word}` cannot stand in a gate's definition; is a `}}` missing?")));
@@ -160,7 +167,11 @@ impl Library {
                 name => {
                     let gate = self.find(name, tokens)?;
                     let angles = tokens.bracketed(|tokens| Angle::parse(tokens, parameters))?;
-                    let qubits = if name == GLOBAL_PHASE && tokens.peek() == ";" { vec![0] } else { tokens.list(operand)? };
+                    let qubits = if name == GLOBAL_PHASE && tokens.peek() == ";" {
+                        vec![0]
+                    } else {
+                        tokens.list(operand)?
+                    };
                     check_operands(name, gate.takes, angles.len(), &qubits)
                         .map_err(|cause| tokens.fault(cause))?;
                     calls.push(Call { gate, angles, qubits });

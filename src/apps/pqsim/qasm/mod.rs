@@ -42,7 +42,10 @@ const UNREAD: [(&[&str], &str); 5] = [
     (&["while", "switch"], "write it with `if`"),
     (&["ctrl", "negctrl", "inv", "pow"], "expand the gate first, with Qiskit's `decompose`"),
     (
-        &["const", "let", "def", "box", "int", "uint", "float", "angle", "bool", "duration", "stretch", "array", "output", "extern", "defcal"],
+        &[
+            "const", "let", "def", "box", "int", "uint", "float", "angle", "bool", "duration", "stretch",
+            "array", "output", "extern", "defcal",
+        ],
         "only gates, `measure`, `reset` and `if` are",
     ),
 ];
@@ -82,8 +85,10 @@ fn parse(text: &str, file: &str, folder: Option<&Path>) -> Result<Circuit, Pqsim
     if reader.circuit.qubits == 0 {
         return Err(located(tokens.fault("no qubits are declared; add a register such as `qreg q[2];`")));
     }
-    let register = |(name, bits): (String, Range<usize>)| Register { name, bits: reader.measured_into[bits].to_vec() };
-    let mut circuit = Circuit { registers: reader.classical.places.into_iter().map(register).collect(), ..reader.circuit };
+    let register =
+        |(name, bits): (String, Range<usize>)| Register { name, bits: reader.measured_into[bits].to_vec() };
+    let mut circuit =
+        Circuit { registers: reader.classical.places.into_iter().map(register).collect(), ..reader.circuit };
     if !reader.is_dynamic {
         circuit.steps = Vec::new();
     }
@@ -92,7 +97,10 @@ fn parse(text: &str, file: &str, folder: Option<&Path>) -> Result<Circuit, Pqsim
 
 /// Why a statement that begins with `word` is not read, if it is one of OpenQASM 3.
 fn unread(word: &str) -> Option<String> {
-    UNREAD.iter().find(|(words, _)| words.contains(&word)).map(|(_, way_out)| format!("`{word}` is not read; {way_out}"))
+    UNREAD
+        .iter()
+        .find(|(words, _)| words.contains(&word))
+        .map(|(_, way_out)| format!("`{word}` is not read; {way_out}"))
 }
 
 struct Reader<'a> {
@@ -229,12 +237,20 @@ impl Reader<'_> {
 
     /// A circuit that was mapped to a device names its qubits `$0`, `$5`. Those that it uses count, in rising order.
     fn declare_physical(&mut self, text: &str) -> Parsed<()> {
-        let (mut tokens, mut used) = (Tokens::new(if text.contains('$') { text } else { "" }), BTreeSet::new());
+        let (mut tokens, mut used) =
+            (Tokens::new(if text.contains('$') { text } else { "" }), BTreeSet::new());
         while !tokens.peek().is_empty() {
             let token = tokens.take();
-            used.extend(token.strip_prefix('$').and_then(|number| number.parse::<u64>().ok()).map(|number| (number, token)));
+            used.extend(
+                token
+                    .strip_prefix('$')
+                    .and_then(|number| number.parse::<u64>().ok())
+                    .map(|number| (number, token)),
+            );
         }
-        used.into_iter().try_for_each(|(_, name)| self.declare(name, 1, true)).map_err(|cause| tokens.fault(cause))
+        used.into_iter()
+            .try_for_each(|(_, name)| self.declare(name, 1, true))
+            .map_err(|cause| tokens.fault(cause))
     }
 
     fn declare(&mut self, name: &str, size: usize, is_quantum: bool) -> Result<(), String> {
@@ -258,10 +274,15 @@ impl Reader<'_> {
     /// Version 3 names the `bits` first, or not at all.
     fn measure(&mut self, tokens: &mut Tokens, bits: Option<Operand>) -> Parsed<()> {
         let qubits = self.quantum.operand(tokens)?.indices();
-        let bits = if bits.is_none() && tokens.peek() != ";" { Some(tokens.expect("->").and_then(|()| self.classical.operand(tokens))?) } else { bits };
+        let bits = if bits.is_none() && tokens.peek() != ";" {
+            Some(tokens.expect("->").and_then(|()| self.classical.operand(tokens))?)
+        } else {
+            bits
+        };
         let mut bits = bits.map(|bits| bits.indices());
         if let Some(bits) = bits.as_ref().map(Range::len).filter(|bits| *bits != qubits.len()) {
-            return Err(tokens.fault(format!("`measure` needs as many bits as qubits, not {bits} for {}", qubits.len())));
+            return Err(tokens
+                .fault(format!("`measure` needs as many bits as qubits, not {bits} for {}", qubits.len())));
         }
         for qubit in qubits.map(|qubit| qubit as u8) {
             let bit = bits.as_mut().and_then(Range::next);
@@ -288,7 +309,9 @@ impl Reader<'_> {
         let fault = |cause| Fault { line, cause };
         let angles = tokens.bracketed(|tokens| Ok(Angle::parse(tokens, &[])?.value(&[])))?;
         let operands = match name == GLOBAL_PHASE && tokens.peek() == ";" {
-            true if self.circuit.qubits == 0 => return Err(fault("`gphase` stands before any qubit; move it after them".to_owned())),
+            true if self.circuit.qubits == 0 => {
+                return Err(fault("`gphase` stands before any qubit; move it after them".to_owned()));
+            }
             true => vec![Operand::One(0)],
             false => tokens.list(|tokens| self.quantum.operand(tokens))?,
         };
@@ -329,7 +352,9 @@ fn version(tokens: &mut Tokens) -> Parsed<()> {
             tokens.take();
             Ok(())
         }
-        Ok(version) => Err(tokens.fault(format!("this is OpenQASM {version}, and versions 2 and 3 are read"))),
+        Ok(version) => {
+            Err(tokens.fault(format!("this is OpenQASM {version}, and versions 2 and 3 are read")))
+        }
         Err(_) => Err(tokens.unexpected("the version, 2.0 or 3.0")),
     }
 }

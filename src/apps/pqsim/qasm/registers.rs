@@ -41,11 +41,18 @@ impl Registers {
         };
         if tokens.peek() != "[" {
             // A lone qubit goes with each qubit of a register.
-            return Ok(if range.len() == 1 { Operand::One(range.start) } else { Operand::Whole(range.clone()) });
+            return Ok(if range.len() == 1 {
+                Operand::One(range.start)
+            } else {
+                Operand::Whole(range.clone())
+            });
         }
         match tokens.subscript()? {
             index if index < range.len() => Ok(Operand::One(range.start + index)),
-            index => Err(tokens.fault(format!("`{name}[{index}]` is out of range: the size of `{name}` is {}", range.len()))),
+            index => Err(tokens.fault(format!(
+                "`{name}[{index}]` is out of range: the size of `{name}` is {}",
+                range.len()
+            ))),
         }
     }
 
@@ -53,7 +60,9 @@ impl Registers {
     pub fn spell(&self, indices: &Range<usize>) -> String {
         let spelt = |(name, range): (&String, &Range<usize>)| match range == indices {
             true => Some(name.clone()),
-            false => range.contains(&indices.start).then(|| format!("{name}[{}]", indices.start - range.start)),
+            false => {
+                range.contains(&indices.start).then(|| format!("{name}[{}]", indices.start - range.start))
+            }
         };
         self.places.iter().find_map(spelt).unwrap_or_default()
     }

@@ -139,7 +139,10 @@ fn version_3_gives_the_circuit_that_version_2_does() {
         "qubit a; qubit[2] b; bit[3] c; h a; cx a, b[1]; c[0] = measure a; c[1] = measure b[0]; measure b[1] -> c[2];",
         "bit[3] c; h $4; cx $4, $100; c[0] = measure $4; c[1] = measure $17; c[2] = measure $100;",
     ] {
-        assert_eq!(Circuit::from_qasm(&format!("OPENQASM 3;\ninclude \"stdgates.inc\";\n{body}")).unwrap().to_qasm(), wanted);
+        assert_eq!(
+            Circuit::from_qasm(&format!("OPENQASM 3;\ninclude \"stdgates.inc\";\n{body}")).unwrap().to_qasm(),
+            wanted
+        );
     }
 }
 
@@ -147,17 +150,28 @@ fn version_3_gives_the_circuit_that_version_2_does() {
 fn a_circuit_is_dynamic_only_if_something_follows_from_a_measurement() {
     let is_dynamic = |body: &str| read(body).is_dynamic();
     assert!(!is_dynamic("reset q; h q[0]; measure q[0] -> c[0]; x q[1]; measure q[0] -> c[1];"));
-    assert!(["h q[0]; reset q;", "measure q[1] -> c[0]; cx q[0],q[1];", "if (c==1) x q[0];"].into_iter().all(is_dynamic));
+    assert!(
+        ["h q[0]; reset q;", "measure q[1] -> c[0]; cx q[0],q[1];", "if (c==1) x q[0];"]
+            .into_iter()
+            .all(is_dynamic)
+    );
     let written = Circuit::from_qasm(TELEPORT).unwrap().to_qasm();
-    assert!(written.contains("if (c[0] && !(c == 3)) {\nx q[2];\n} else {\nif (c[1]) {\nz q[2];\n}\n}\nh q[1];"), "{written}");
+    assert!(
+        written.contains("if (c[0] && !(c == 3)) {\nx q[2];\n} else {\nif (c[1]) {\nz q[2];\n}\n}\nh q[1];"),
+        "{written}"
+    );
     assert_eq!(Circuit::from_qasm(&written).unwrap().to_qasm(), written);
 }
 
 #[test]
 fn no_mutation_of_a_file_causes_a_panic() {
-    let second = format!("{HEAD}gate g(t) a,b {{ u3(t,-pi/2,1e-3) a; cx a,b; }} /* é */ g(sin(2^2)) q[0],q[1]; measure q -> c;");
+    let second = format!(
+        "{HEAD}gate g(t) a,b {{ u3(t,-pi/2,1e-3) a; cx a,b; }} /* é */ g(sin(2^2)) q[0],q[1]; measure q -> c;"
+    );
     for valid in [&second, TELEPORT] {
-        crate::mutation::survives_text(valid, |text| Circuit::from_qasm(text).map(|circuit| circuit.to_qasm()).is_ok());
+        crate::mutation::survives_text(valid, |text| {
+            Circuit::from_qasm(text).map(|circuit| circuit.to_qasm()).is_ok()
+        });
     }
     assert!(refusal(&format!("{HEAD}{}", "if (c) ".repeat(100_000))).1.contains("deep"));
 }

@@ -14,8 +14,11 @@ impl Circuit {
             quantum.push('_');
         }
         if self.is_dynamic() {
-            let mut text = format!("OPENQASM 3.0;\ninclude \"stdgates.inc\";\nqubit[{}] {quantum};\n", self.qubits);
-            self.registers.iter().for_each(|Register { name, bits }| _ = writeln!(text, "bit[{}] {name};", bits.len()));
+            let mut text =
+                format!("OPENQASM 3.0;\ninclude \"stdgates.inc\";\nqubit[{}] {quantum};\n", self.qubits);
+            self.registers
+                .iter()
+                .for_each(|Register { name, bits }| _ = writeln!(text, "bit[{}] {name};", bits.len()));
             self.write_steps(0..self.steps.len(), &quantum, &mut text);
             return text;
         }
@@ -43,8 +46,14 @@ impl Circuit {
                 Step::Gates(gates) => self.write_gates(gates.clone(), quantum, text),
                 Step::Reset(qubit) => _ = writeln!(text, "reset {quantum}[{qubit}];"),
                 Step::Measure { qubit, bit } => {
-                    let mut names = self.registers.iter().flat_map(|register| (0..register.bits.len()).map(move |bit| (&register.name, bit)));
-                    let target = bit.and_then(|bit| names.nth(bit)).map(|(name, bit)| format!("{name}[{bit}] = ")).unwrap_or_default();
+                    let mut names = self
+                        .registers
+                        .iter()
+                        .flat_map(|register| (0..register.bits.len()).map(move |bit| (&register.name, bit)));
+                    let target = bit
+                        .and_then(|bit| names.nth(bit))
+                        .map(|(name, bit)| format!("{name}[{bit}] = "))
+                        .unwrap_or_default();
                     let _ = writeln!(text, "{target}measure {quantum}[{qubit}];");
                 }
                 Step::If { condition, otherwise, end } => {
