@@ -7,10 +7,12 @@ use super::hazards::{Hazards, Site, Suspect};
 use super::machine::Machine;
 use super::memory::Contents;
 use super::view::Space;
-use super::{Finding, FindingKind, Halt, Launch, Use};
+use super::{Finding, FindingKind, Halt, Launch, Severity, Use};
 
 /// Reruns that look for the suspects that matter, once it is known that some do.
 const MAX_RERUNS: usize = 24;
+/// Bytes that make a positive and a negative finite number of any type.
+const FINITE_FILLS: [u8; 2] = [0x3C, 0xC1];
 
 pub struct Report {
     pub findings: Vec<Finding>,
@@ -64,7 +66,22 @@ pub fn check(launch: &Launch, allocations: &mut [&mut [u8]]) -> Result<Report, H
     let (mut guilty, doubtful): (Vec<_>, Vec<_>) =
         tracker.suspects.iter().partition(|(_, suspect)| suspect.is_certain);
     rerun.narrow(&doubtful, &mut { MAX_RERUNS }, &mut guilty)?;
-    guilty.into_iter().for_each(|(site, suspect)| describe(launch, site, suspect).add_to(&mut findings));
+    let is_stale = |(site, suspect): &Suspected| {
+        site.kind == FindingKind::UninitializedRead && matches!(suspect.space, Space::Local(_))
+    };
+    let with_finite = if guilty.iter().any(is_stale) { rerun.with_any_finite_fill()? } else { None };
+    for found in &guilty {
+        let mut finding = describe(launch, found.0, found.1);
+        if with_finite.is_some() && is_stale(found) {
+            finding.severity = Severity::Warning;
+            finding.message += " if they hold NaN or infinity. Zero them with tl.where, not by multiplying";
+        }
+        finding.add_to(&mut findings);
+    }
+    allocations
+        .iter_mut()
+        .zip(with_finite.iter().flatten())
+        .for_each(|(bytes, result)| bytes.copy_from_slice(result));
     let mut collisions = Vec::new();
     for (Site { kind, stage, pc, other }, (space, buffer)) in &tracker.collisions {
         let [own, other] = [buffer, other].map(|pc| launch.line_of(*stage, *pc));
@@ -108,6 +125,28 @@ impl Rerun<'_, '_> {
         }
         guilty.extend(suspects.first().filter(|_| guilty.len() == known));
         Ok(())
+    }
+
+    /// The results, if they are the same whatever finite numbers the local memories hold at the start.
+    fn with_any_finite_fill(&self) -> Result<Option<Vec<Vec<u8>>>, Halt> {
+        let mut results = FINITE_FILLS.map(|_| self.initial.clone());
+        for (allocations, fill) in results.iter_mut().zip(FINITE_FILLS) {
+            let mut rerun = machine(self.launch, allocations.iter_mut().map(Vec::as_mut_slice));
+            rerun.memory.stale = fill;
+            rerun.allow_steps(self.max_steps);
+            match rerun.run_all() {
+                Err(Halt::Stopped) => return Err(Halt::Stopped),
+                Err(_) => return Ok(None),
+                Ok(()) => {}
+            }
+        }
+        // A product with zero keeps the sign.
+        let is_same = |(a, b): (&u8, &u8)| a == b || a | b == 0x80;
+        let [first, second] = results;
+        let mut outputs = self.launch.tensors.iter().filter(|tensor| tensor.usage != Use::Scratch);
+        let agree = outputs
+            .all(|tensor| first[tensor.allocation].iter().zip(&second[tensor.allocation]).all(is_same));
+        Ok(agree.then_some(first))
     }
 
     fn changes_results(&self, suspects: &[Suspected]) -> Result<bool, Halt> {

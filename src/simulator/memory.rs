@@ -33,6 +33,8 @@ pub struct Memory<'a> {
     known: Option<[Vec<u32>; Local::COUNT]>,
     /// What a read outside the bounds gives.
     pub outside: u8,
+    /// What a program finds in its local memories.
+    pub stale: u8,
 }
 
 impl<'a> Memory<'a> {
@@ -53,6 +55,7 @@ impl<'a> Memory<'a> {
             used: Default::default(),
             known: (!is_whole).then(Default::default),
             outside: POISON,
+            stale: POISON,
         }
     }
 
@@ -91,7 +94,7 @@ impl<'a> Memory<'a> {
         match &mut self.known {
             Some(known) => known.iter_mut().for_each(|masks| masks.fill(0)),
             None => {
-                self.locals.iter_mut().zip(self.used).for_each(|(bytes, used)| bytes[..used].fill(POISON))
+                self.locals.iter_mut().zip(self.used).for_each(|(bytes, used)| bytes[..used].fill(self.stale))
             }
         }
     }

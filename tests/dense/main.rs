@@ -1,4 +1,4 @@
-//! Matrix files, `lrsvd` and `sgemm` in the interpreter, against NumPy, SciPy and LAPACK.
+//! Matrix files, `lrsvd` and `sgemm` in the simulator, against NumPy, SciPy and LAPACK.
 
 #[path = "../common/mod.rs"]
 mod common;

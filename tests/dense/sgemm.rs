@@ -62,9 +62,9 @@ fn the_comparison_sets_split_mantissas_beside_fp32_in_every_format() {
         assert!(if method == "fp16" { 1e-4..1e-3 } else { 1e-8..1e-6 }.contains(&error), "{result}");
         assert!((speed * time / (2e-6 * n.powi(3)) - 1.0).abs() < 1e-9);
         assert!(
-            line.contains(&format!(",{n},{method},{error:.3e},interpreter,")) && line.ends_with("modelled")
+            line.contains(&format!(",{n},{method},{error:.3e},simulator,")) && line.ends_with("modelled")
         );
     }
     let svg = std::fs::read_to_string(sandbox.path("f.svg")).unwrap();
-    assert!(svg.contains("Split mantissas (modelled)") && svg.contains("FP16 (interpreter)"));
+    assert!(svg.contains("Split mantissas (modelled)") && svg.contains("FP16 (simulator)"));
 }

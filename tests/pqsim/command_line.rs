@@ -12,7 +12,7 @@ fn the_example_adder_adds() {
     assert_eq!(run["counts"].as_object().unwrap().keys().collect::<Vec<_>>(), ["01010", "10010"]);
     assert_eq!(
         [&run["ranks"], &run["runs_on"], &run["evidence"]],
-        [&json!(1), &json!("interpreter"), &json!("modelled")]
+        [&json!(1), &json!("simulator"), &json!("modelled")]
     );
     assert!(run["time_us"].as_f64().unwrap() > 0.0 && run["kernels"][0]["config"]["WIDTH"].is_i64());
     assert!((run["expectations"][0]["value"].as_f64().unwrap() + 1.0).abs() < 1e-6);

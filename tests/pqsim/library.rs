@@ -42,7 +42,7 @@ fn states_and_expectations_are_qiskits() {
     let mut files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     files.retain(|path| path.extension().unwrap() == "qasm");
     files.sort();
-    assert_eq!(files.len(), 10);
+    assert_eq!(files.len(), 12);
     let geometries = [Options::default(), pinned([4, 11, 4, 5]), pinned([6, 12, 6, 2])];
     let mut bench = bench();
     for (file, options) in files.iter().zip(geometries.iter().cycle()) {
@@ -147,4 +147,26 @@ fn a_state_too_large_for_the_chip_is_refused_by_the_plan() {
     };
     assert!(plan(32).unwrap() > 0);
     assert!(matches!(plan(33), Err(PqsimError::TooLarge { qubits: 33, .. })));
+}
+
+#[test]
+fn counts_of_circuits_that_measure_as_they_go_are_aers() {
+    const SHOTS: usize = 40_000;
+    let (folder, mut bench) = (tempfile::tempdir().unwrap(), bench());
+    script("aer_peer.py", &[folder.path().as_os_str(), SHOTS.to_string().as_ref()]);
+    for file in ["teleport.qasm", "reuse.qasm"].map(|name| folder.path().join(name)) {
+        let circuit = Circuit::read_qasm(&file).unwrap();
+        let (ours, _) = circuit.counts(&mut bench, &Options::default(), SHOTS, 1, |_| ()).unwrap();
+        let theirs: BTreeMap<String, usize> =
+            serde_json::from_slice(&std::fs::read(file.with_extension("json")).unwrap()).unwrap();
+        assert!(ours.keys().eq(theirs.keys()), "{ours:?} {theirs:?}");
+        let chi_squared: f64 = ours
+            .values()
+            .zip(theirs.values())
+            .map(|(a, b)| a.abs_diff(*b).pow(2) as f64 / (a + b) as f64)
+            .sum();
+        // With 7 degrees of freedom, chance gives more once in 10,000 times.
+        assert!(chi_squared < 30.0, "{ours:?} {theirs:?}");
+        assert!(Plan::new(&bench, &circuit, &Options::default()).unwrap().run(&mut bench, |_| ()).is_err());
+    }
 }

@@ -1,4 +1,4 @@
-//! PQSim in the interpreter, against Qiskit and against states known in closed form.
+//! PQSim in the simulator, against Qiskit and against states known in closed form.
 
 #[path = "../common/mod.rs"]
 mod common;

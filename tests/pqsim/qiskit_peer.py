@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm2
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm2, qasm3
 from qiskit.circuit import library
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Pauli, Statevector, random_unitary
@@ -69,6 +69,9 @@ def main(folder: Path) -> None:
     }
     for name, circuit in made.items():
         qasm2.dump(circuit, folder / f"{name}.qasm")
+    for name in ("qiskit_random", "qiskit_registers"):
+        made[f"{name}_3"] = made[name]
+        (folder / f"{name}_3.qasm").write_text(qasm3.dumps(made[name]))
     for path in sorted(folder.glob("*.qasm")):
         circuit = made[path.stem] if path.stem in made else qasm2.load(path, custom_instructions=BUILTIN)
         state = Statevector(circuit.remove_final_measurements(inplace=False))

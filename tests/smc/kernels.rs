@@ -1,4 +1,4 @@
-//! The kernels, in the real Ascend compiler and in the interpreter.
+//! The kernels, in the real Ascend compiler and in the simulator.
 
 use serde_json::Value;
 
@@ -19,10 +19,10 @@ fn same_run(sandbox: &Sandbox, first: &str, second: &str) -> Value {
 }
 
 #[test]
-fn with_only_a_device_the_example_runs_in_the_interpreter_as_it_does_on_the_host() {
+fn with_only_a_device_the_example_runs_in_the_simulator_as_it_does_on_the_host() {
     let host = "--device cpu --size 4 --temperatures 1000 --equilibrate 0 --steps 2";
     let document = same_run(&Sandbox::new(), host, "--device 910b");
-    assert_eq!((&document["runs_on"], &document["evidence"]), (&"interpreter".into(), &"modelled".into()));
+    assert_eq!((&document["runs_on"], &document["evidence"]), (&"simulator".into(), &"modelled".into()));
     assert!(document["ranks"] == 1 && document["time_us"].as_f64().unwrap() > 0.0);
     let kernels =
         document["kernels"].as_array().unwrap().iter().map(|choice| choice["kernel"].as_str().unwrap());

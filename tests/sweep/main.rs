@@ -1,4 +1,4 @@
-//! The sweep as its users meet it: through the binary, the real Ascend compiler and Triton's interpreter.
+//! The sweep as its users meet it: through the binary, the real Ascend compiler and the simulator.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -7,10 +7,12 @@ mod bad_input;
 mod compiler;
 mod devices;
 mod energy;
+mod limits;
 mod modelled;
 mod numerics;
 mod on_chip;
 mod setup;
 mod shards;
+mod simulated;
 mod toolchains;
 mod workload;

@@ -125,5 +125,5 @@ fn budgets_end_a_sweep_with_a_winner() {
     assert_eq!((&summary["trials"], &summary["ending"]), (&json!(3), &json!("budget_spent")));
     let swept = sandbox.json("sweep axpy --device 910b --strategy exhaustive --time 1ms");
     assert_eq!(swept["sweeps"][0]["ending"], "out_of_time");
-    assert_eq!(swept["results"][0]["checks"][0]["on"], "interpreter");
+    assert_eq!(swept["results"][0]["checks"][0]["on"], "simulator");
 }
