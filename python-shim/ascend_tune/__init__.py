@@ -3,14 +3,17 @@
 from ._configure import configure
 from ._inline.decorator import Autotuner, autotune
 from ._inline.settings import TuneWarning
+from ._install import install
 from ._lookup import Choice, Selector, best
-from ._native import InputError, TuneError, __version__
-from ._sweep import Record, sweep
+from ._native import InputError, NoWinnerError, TuneError, __version__
+from ._sweep import Progress, Record, sweep
 
 __all__ = [
     "Autotuner",
     "Choice",
     "InputError",
+    "NoWinnerError",
+    "Progress",
     "Record",
     "Selector",
     "TuneError",
@@ -19,5 +22,6 @@ __all__ = [
     "autotune",
     "best",
     "configure",
+    "install",
     "sweep",
 ]

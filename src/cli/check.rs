@@ -66,7 +66,7 @@ fn missing(path: &Path, records: &[Record], filter: &Filter) -> Result<Vec<Repor
     for kernel in names.into_iter().filter_map(|name| filter.kernels.get(name)) {
         match read_shapes(path, kernel, filter.dtype, &Config::new()) {
             Ok(shapes) => {
-                shapes.notes.iter().for_each(|note| eprintln!("note: {note}"));
+                shapes.notes.iter().for_each(|note| say!("note: {note}"));
                 let problems = shapes.problems.iter().map(|(problem, _)| problem);
                 reports.extend(unrecorded(kernel, problems, &parts, records));
                 was_read = true;
@@ -118,7 +118,7 @@ fn check_chip(subjects: &[Subject], tolerance: f64, context: &Context) -> Result
 
 /// The decorator's kernels have no folder. Any other's was just not named.
 fn without_folder(record: &Record, report: &mut Report) {
-    if !record.key.has_folder() {
+    if !record.key.has_folder() || record.origin.is_some() {
         report.skipped =
             Some("its kernel has no folder, so only its compiler's version was checked".to_owned());
     } else {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Failure;
 use crate::device::Device;
 use crate::runtime::ranks::Job;
-use crate::runtime::{Consent, Setup, Target};
+use crate::runtime::{Consent, Preferences, Release, Setup, Target};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -25,17 +25,37 @@ pub struct Context {
     /// Never install the managed Triton-Ascend environment
     #[arg(long, global = true, env = "ASCEND_TUNE_NO_SETUP", value_parser = clap::builder::FalseyValueParser::new())]
     pub no_setup: bool,
+    /// Leave this machine's NPU or GPU alone, and model its times
+    #[arg(long, global = true, env = "ASCEND_TUNE_NO_CHIP", value_parser = clap::builder::FalseyValueParser::new())]
+    pub no_chip: bool,
+    /// With no chip, compile with the flags of a newer Triton-Ascend: 3.2.1, 3.2.2 or 3.6
+    #[arg(long, global = true, env = "ASCEND_TUNE_FLAGS_OF", value_name = "RELEASE")]
+    pub flags_of: Option<Release>,
+    /// Append progress and any failure to this file, as lines of JSON. Python's `sweep()` reads them
+    #[arg(long, global = true, hide = true, value_name = "FILE")]
+    events: Option<PathBuf>,
 }
 
 impl Context {
     /// The chip and its toolchain. This may install the managed environment, and says which part it chose.
     pub fn target(&self, device: &str) -> Result<Target, Failure> {
-        let consent: Option<Consent> = if self.no_setup { None } else { Some(&ask_to_install) };
-        let target = Target::find(device, Setup { python: self.python.as_deref(), consent })?;
-        let absent = "not in this machine: kernels run in the interpreter, and times are modelled";
-        let place = if target.present { "in this machine" } else { absent };
+        let consent = self.consent();
+        let preferences = Preferences { no_chip: self.no_chip, flags_of: self.flags_of };
+        let target =
+            Target::find_with(device, Setup { python: self.python.as_deref(), consent }, preferences)?;
+        let absent =
+            format!("not in this machine: kernels run in the {}, and times are modelled", target.runs_on());
+        let place = if target.present { "in this machine" } else { &absent };
         self.note(format!("{} ({}), {place}", target.device.name, target.toolchain.compiler));
+        if let Some(caveat) = target.toolchain.caveat(&target.device).filter(|_| !target.present) {
+            self.note(format!("note: {caveat}"));
+        }
         Ok(target)
+    }
+
+    /// Asked before the managed environment is installed.
+    pub fn consent(&self) -> Option<Consent<'static>> {
+        if self.no_setup { None } else { Some(&ask_to_install) }
     }
 
     /// The chip alone, for lookups.
@@ -46,8 +66,14 @@ impl Context {
     /// A line on standard error, once for all the ranks.
     pub fn note(&self, text: impl std::fmt::Display) {
         if is_speaker() {
-            eprintln!("{text}");
+            say!("{text}");
         }
+    }
+
+    pub fn event(&self, event: &impl Serialize) {
+        let file = self.events.as_ref().and_then(|path| std::fs::File::options().append(true).open(path).ok());
+        // A listener that has gone stops no work.
+        file.into_iter().for_each(|mut file| _ = writeln!(file, "{}", serde_json::json!(event)));
     }
 
     /// Prints a result: `document` with `--json`, else the text.
@@ -69,10 +95,10 @@ pub fn is_speaker() -> bool {
 /// Asks where somebody can answer. Elsewhere it says what it does, and how to refuse.
 fn ask_to_install(plan: &str) -> bool {
     if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
-        eprintln!("{plan}. --no-setup refuses this.");
+        say!("{plan}. --no-setup refuses this.");
         return true;
     }
-    eprint!("{plan}. Go on? [Y/n] ");
+    let _ = write!(std::io::stderr(), "{plan}. Go on? [Y/n] ");
     let mut answer = String::new();
     let was_answered = std::io::stdin().read_line(&mut answer).is_ok_and(|length| length > 0);
     was_answered && matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes")

@@ -9,7 +9,18 @@ use crate::runtime::ranks::Job;
 /// to say it once.
 const RANK_ZEROS_TURN: Duration = Duration::from_secs(2);
 
+#[derive(Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Failed,
+    BadInput,
+    NoWinner,
+}
+
+#[derive(serde::Serialize)]
+#[serde(tag = "event", rename = "error")]
 pub struct Failure {
+    kind: Kind,
     message: String,
     status: u8,
 }
@@ -17,19 +28,28 @@ pub struct Failure {
 impl Failure {
     /// The work failed, or a check did not hold.
     pub fn failed(message: impl ToString) -> Self {
-        Self { message: message.to_string(), status: 1 }
+        Self { kind: Kind::Failed, message: message.to_string(), status: 1 }
+    }
+
+    pub fn no_winner(message: String) -> Self {
+        Self { kind: Kind::NoWinner, message, status: 1 }
     }
 
     pub fn bad_input(message: impl ToString) -> Self {
-        Self { message: message.to_string(), status: 2 }
+        Self { kind: Kind::BadInput, message: message.to_string(), status: 2 }
+    }
+
+    /// For the exit status of a program that we ran.
+    pub fn with_status(message: String, status: u8) -> Self {
+        Self { kind: Kind::Failed, message, status }
     }
 
     pub fn report(self) -> u8 {
         match Job::current() {
-            Job { rank: 0, .. } => eprintln!("error: {}", self.message),
+            Job { rank: 0, .. } => say!("error: {}", self.message),
             Job { rank, size, .. } => {
                 std::thread::sleep(RANK_ZEROS_TURN);
-                eprintln!("error: rank {rank} of {size}: {}", self.message);
+                say!("error: rank {rank} of {size}: {}", self.message);
             }
         }
         self.status

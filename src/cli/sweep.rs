@@ -1,18 +1,20 @@
 //! `sweep`: tunes and stores.
 
+use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::problem::ProblemArgs;
+use super::problem::{ProblemArgs, settings};
 use super::workload::{WorkloadArgs, describe_portfolio};
 use super::{Context, Failure};
+use crate::capture::{self, Untuned};
 use crate::db::{Consumption, Database, Objective, Record};
 use crate::kernel::Kernel;
-use crate::runtime::{RuntimeError, energy, interrupt};
+use crate::runtime::{RuntimeError, Target, energy, interrupt};
 use crate::search::Strategy;
-use crate::space::describe;
+use crate::space::{Value, describe};
 use crate::sweep::{Demand, Options, Portfolio, Summary, Sweep, SweepError, choose_devices};
 use crate::text;
 use crate::tune::{Ending, Progress};
@@ -23,6 +25,9 @@ pub struct Args {
     problem: ProblemArgs,
     #[command(flatten)]
     workload: WorkloadArgs,
+    /// For a capture: also tune this tl.constexpr argument, as NAME or NAME=V1,V2. May be repeated
+    #[arg(long, value_name = "NAME[=VALUES]")]
+    vary: Vec<String>,
     /// What to minimise
     #[arg(long, value_enum, default_value_t)]
     objective: Objective,
@@ -73,18 +78,10 @@ fn device_list(typed: &str) -> Result<DeviceList, String> {
     Ok(DeviceList(ranges.into_iter().flatten().collect::<indexmap::IndexSet<_>>().into_iter().collect()))
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
-    let (request, weights) = args.workload.read(&args.problem)?;
-    request.refuse_early(&args.problem.device)?;
-    let target = context.target(&args.problem.device)?;
-    let cases = request
-        .problems
-        .iter()
-        .map(|problem| request.kernel.on(&target.device, problem))
-        .collect::<Result<Vec<_>, _>>()?;
-    let options = Options {
+fn options(args: &Args, target: &Target) -> Result<Options, Failure> {
+    Ok(Options {
         objective: args.objective,
-        devices: choose_devices(&target, args.devices.as_ref().map(|list| list.0.as_slice()))?,
+        devices: choose_devices(target, args.devices.as_ref().map(|list| list.0.as_slice()))?,
         strategy: args.strategy,
         budget: args.budget.map(|budget| budget as usize),
         time: args.time,
@@ -93,7 +90,72 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         skip_tuned: args.workload.skip_tuned,
         workers: args.jobs.map(usize::from),
         trial_limit: args.trial_time,
+    })
+}
+
+/// Every launch of a capture. One that cannot be tuned is listed, and stops nothing.
+fn run_capture(args: &Args, context: &Context) -> Result<(), Failure> {
+    let problem = &args.problem;
+    if !problem.shape.is_empty() || problem.dtype.is_some() || args.workload.is_given() {
+        return Err(Failure::bad_input(
+            "a capture brings its own shapes and types; capture the program at others",
+        ));
+    }
+    let variation = |word: &String| {
+        let (name, values) = word.split_once('=').unwrap_or((word, ""));
+        (
+            name.trim().to_owned(),
+            values.split(',').filter(|value| !value.is_empty()).map(Value::parse).collect(),
+        )
     };
+    let (launches, varied, pins) = (
+        capture::read(problem.kernel.as_ref())?,
+        args.vary.iter().map(variation).collect(),
+        settings(&problem.set)?,
+    );
+    let (target, database) = (context.target(&problem.device)?, Database::at(context.db.as_deref()));
+    interrupt::catch();
+    let bar = super::lint::progress("sweeping".to_owned(), launches.len());
+    let swept =
+        capture::tune(launches, (&varied, &pins), &target, &database, &options(args, &target)?, &|_| {
+            bar.inc(1)
+        });
+    bar.finish_and_clear();
+    let swept = swept?;
+    let (tuned, untuned): (Vec<_>, Vec<&Untuned>) =
+        (swept.iter().flatten().collect(), swept.iter().filter_map(|one| one.as_ref().err()).collect());
+    let (records, summaries): (Vec<_>, Vec<_>) =
+        tuned.iter().map(|(_, summary)| (&summary.record, summary)).unzip();
+    context.emit(&json!({"results": records, "sweeps": summaries, "untuned": untuned}), || {
+        let reasons = untuned.iter().map(|one| format!("{} is untuned: {}", one.kernel, one.reason));
+        let total = format!("{} launch(es) have a winner, and {} have none", tuned.len(), untuned.len());
+        tuned
+            .iter()
+            .map(|(case, summary)| describe_sweep(case.kernel(), summary))
+            .chain(reasons)
+            .chain([total])
+            .collect::<Vec<_>>()
+            .join("\n")
+    })?;
+    if tuned.is_empty() { Err(Failure::no_winner("no launch of the capture could be tuned".to_owned())) } else { Ok(()) }
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
+    let path = Path::new(&args.problem.kernel);
+    if !Kernel::builtin_names().contains(&args.problem.kernel.as_str())
+        && (capture::is_capture(path) || !args.vary.is_empty())
+    {
+        return run_capture(args, context);
+    }
+    let (request, weights) = args.workload.read(&args.problem)?;
+    request.refuse_early(&args.problem.device)?;
+    let target = context.target(&args.problem.device)?;
+    let cases = request
+        .problems
+        .iter()
+        .map(|problem| request.kernel.on(&target.device, problem))
+        .collect::<Result<Vec<_>, _>>()?;
+    let options = options(args, &target)?;
     let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), options);
     interrupt::catch();
     let (pins, evidence) = (&request.pins, if sweep.measures() { "measured" } else { "modelled" });
@@ -110,7 +172,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     for (place, &(case, weight)) in own.iter().enumerate() {
         let count = if own.len() > 1 { format!(" ({} of {})", place + 1, own.len()) } else { String::new() };
         let task = case.kernel().describe(case.problem()) + &count;
-        match with_progress(&task, &best, |report| sweep.run(case, pins, report))? {
+        match with_progress(&task, &best, context, |report| sweep.run(case, pins, report))? {
             Ok(summary) => swept.push((case, weight, summary)),
             // The other shapes may well have winners.
             Err(error @ SweepError::NoWinner { .. }) => failures.push(error.to_string()),
@@ -125,14 +187,14 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         None => None,
         Some(most) => {
             let task = format!("the whole workload, for its best {most} configuration(s)");
-            Some(with_progress(&task, &best, |report| sweep.share(&demands, pins, most as usize, report))??)
+            Some(with_progress(&task, &best, context, |report| sweep.share(&demands, pins, most as usize, report))??)
         }
     };
     let summaries: Vec<&Summary> = swept.iter().map(|(.., summary)| summary).collect();
     if !summaries.is_empty() || failures.is_empty() {
         print(&request.kernel, &summaries, portfolio.as_ref(), context)?;
     }
-    if failures.is_empty() { Ok(()) } else { Err(Failure::failed(failures.join("\n"))) }
+    if failures.is_empty() { Ok(()) } else { Err(Failure::no_winner(failures.join("\n"))) }
 }
 
 fn print(
@@ -159,26 +221,31 @@ fn print(
 }
 
 /// The outer error is an interruption, which ends the command.
-pub(super) fn with_progress<T>(
+fn with_progress<T>(
     task: &str,
     describe_best: &dyn Fn(f64) -> String,
+    context: &Context,
     work: impl FnOnce(&mut dyn FnMut(Progress)) -> Result<T, SweepError>,
 ) -> Result<Result<T, SweepError>, Failure> {
     let style = ProgressStyle::with_template("{prefix} {bar:24} {pos}/{len} {elapsed} {wide_msg}")
         .map_err(Failure::failed)?;
     let bar = ProgressBar::no_length().with_style(style).with_prefix(task.to_owned());
     if bar.is_hidden() {
-        eprintln!("sweeping {task}");
+        say!("sweeping {task}");
     }
     bar.enable_steady_tick(Duration::from_millis(500));
-    let result = work(&mut |progress| match progress {
+    let show = |progress| match progress {
         Progress::Trying { done, most, best } => {
             bar.set_length(if most == usize::MAX { done } else { most } as u64);
             bar.set_position(done as u64);
             bar.set_message(best.map_or("compiling".to_owned(), describe_best));
         }
         Progress::Racing { finalists } => bar.set_message(format!("racing {finalists} finalists")),
-        Progress::Checking => bar.set_message("checking the results"),
+        Progress::Checking => bar.set_message("checking the winner"),
+    };
+    let result = work(&mut |progress| {
+        context.event(&progress);
+        show(progress);
     });
     bar.finish_and_clear();
     match result {
@@ -195,7 +262,7 @@ pub fn consumption(drawn: &Consumption) -> String {
     format!("{each} a run at {watts:.0} W (measured, 95% interval {low} to {high}, {samples} samples)")
 }
 
-pub(super) fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
+fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
     let record = &summary.record;
     let interval = record.timing.as_ref().map(|timing| {
         let [low, high] = timing.interval_us.map(text::time);
@@ -218,10 +285,9 @@ pub(super) fn describe_sweep(kernel: &Kernel, summary: &Summary) -> String {
     lines.extend(
         record.checks.iter().map(|check| format!("  checked  {}", super::explain::checked(kernel, check))),
     );
-    if record.checks.is_empty() {
-        lines.push("  checked  no: its results were not compared with anything".to_owned());
-    }
-    lines.extend(record.warnings.iter().map(|warning| format!("  warning  {warning}")));
+    lines.extend(
+        record.checks.is_empty().then(|| "  checked  no: the winner is stored as unchecked".to_owned()),
+    );
     let ending = match summary.ending {
         Ending::Converged => "more are unlikely to pay",
         Ending::Exhausted => "none is left",

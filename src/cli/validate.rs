@@ -34,27 +34,40 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     }
     let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), Options::default());
     let validation = sweep.validate(&kernels, &mut |step| {
-        eprintln!("{} {}: {}", if step.passed { "ok    " } else { "FAILED" }, step.name, step.detail);
+        say!("{} {}: {}", if step.passed { "ok    " } else { "FAILED" }, step.name, step.detail);
     })?;
     context.emit(&validation, || comparison(&validation))?;
     let report = serde_json::to_string_pretty(&validation).map_err(Failure::failed)?;
     let file = args.output.display();
     std::fs::write(&args.output, report + "\n")
         .map_err(|error| Failure::failed(format!("cannot write {file}: {error}")))?;
-    eprintln!("The report is in {file}.");
+    say!("The report is in {file}.");
     if validation.passed { Ok(()) } else { Err(Failure::failed("a step failed; please send us the report")) }
 }
 
 fn comparison(validation: &Validation) -> String {
     let section = |comparison: &Comparison| {
-        let heading = ["  modelled", "corrected", "measured", "configuration"].map(String::from).to_vec();
+        let heading =
+            ["  modelled", "corrected", "simulated", "measured", "configuration"].map(String::from).to_vec();
         let rows = validation.predictions.iter().filter(|p| p.problem == comparison.problem).map(|p| {
             let modelled = format!("  {}", text::time(p.modelled_us));
-            vec![modelled, text::time(p.corrected_us), text::time(p.measured_us), describe(&p.config)]
+            let simulated = p.simulated_us.map_or("-".to_owned(), text::time);
+            vec![
+                modelled,
+                text::time(p.corrected_us),
+                simulated,
+                text::time(p.measured_us),
+                describe(&p.config),
+            ]
         });
         let rows = table(&std::iter::once(heading).chain(rows).collect::<Vec<_>>());
-        let Comparison { problem, modelled, corrected } = comparison;
-        format!("{problem}\n{}\n  modelled:  {modelled}\n  corrected: {corrected}\n\n", rows.trim_end())
+        let Comparison { problem, modelled, corrected, simulated } = comparison;
+        let simulated =
+            simulated.as_ref().map(|agreement| format!("  simulated: {agreement}\n")).unwrap_or_default();
+        format!(
+            "{problem}\n{}\n  modelled:  {modelled}\n  corrected: {corrected}\n{simulated}\n",
+            rows.trim_end()
+        )
     };
     let sections: String = validation.comparisons.iter().map(section).collect();
     sections

@@ -204,9 +204,18 @@ pub struct Record {
     /// A digest of the winner's rendered code, arguments and options. Records of version 1 have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) program: Option<String>,
-    /// For the Python decorator: a digest of the space, the check and the timer that it was tuned under.
+    /// For the Python decorator. Records of version 1 have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) conditions: Option<String>,
+    pub(crate) conditions: Option<Conditions>,
+}
+
+/// Digests of what a decorated function was tuned under.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conditions {
+    pub space: String,
+    /// None if checks were turned off.
+    pub check: Option<String>,
+    pub timer: String,
 }
 
 impl Record {
@@ -243,6 +252,12 @@ impl Record {
         };
         self.key.source_hash != kernel.source_hash()
             && self.program.as_ref().and_then(renders_the_same) != Some(true)
+    }
+
+    /// As its library knows it. The decorator's capture mode adds twelve hexadecimal digits to a folder's name.
+    pub(crate) fn function_name(&self) -> &str {
+        let is_digest = |end: &str| end.len() == 12 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
+        self.key.kernel.rsplit_once('_').filter(|(_, end)| is_digest(end)).map_or(&self.key.kernel, |(name, _)| name)
     }
 
     /// Whether it replaces a value that the kernel's caller passes. It was checked for its own shape alone.
@@ -293,8 +308,8 @@ impl Record {
             Err(format!("its evidence holds {figure}, where a number is needed"))
         } else if let Some((name, size)) = self.key.problem.shape.iter().find(|(_, size)| **size < 0) {
             Err(format!("{name} is {size}, and a size cannot be negative"))
-        } else if let Some((name, _)) = values.find(|(_, value)| !is_storable(value, DEEPEST_LIST)) {
-            Err(format!("{name} must hold finite numbers, in lists at most {DEEPEST_LIST} deep"))
+        } else if let Some((name, _)) = values.find(|(_, value)| !is_storable(value, MAX_LIST_DEPTH)) {
+            Err(format!("{name} must hold finite numbers, in lists at most {MAX_LIST_DEPTH} deep"))
         } else {
             Ok(())
         }
@@ -316,7 +331,7 @@ pub fn superseded<'a>(records: &[&'a Record]) -> Vec<&'a Record> {
     losers.copied().collect()
 }
 
-const DEEPEST_LIST: usize = 8;
+const MAX_LIST_DEPTH: usize = 8;
 
 fn is_storable(value: &Value, depth: usize) -> bool {
     match value {

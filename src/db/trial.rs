@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Checked, Load, Objective};
 use crate::device::Memory;
 use crate::search::summarise;
+use crate::simulator::Activity;
 use crate::space::Config;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,9 +32,12 @@ pub struct Trial {
     /// The digest of the program that was compiled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
-    /// The time that the compiler's plan shows, with no formula's help.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub plan_us: Option<f64>,
+    /// A modelled time that the simulator gave, and not a `cost.toml`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_simulated: bool,
+    /// Of a winner: the start of its simulated timeline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Activity>,
 }
 
 impl Trial {
@@ -48,7 +52,8 @@ impl Trial {
             warnings: Vec::new(),
             time_unknown: None,
             program: None,
-            plan_us: None,
+            is_simulated: false,
+            timeline: Vec::new(),
         }
     }
 

@@ -5,10 +5,12 @@ mod diff;
 mod formats;
 
 mod input;
-mod profile;
+mod junit;
+pub mod lint;
 mod recording;
 mod shapes;
 mod sheet;
+pub mod trace;
 
 pub use diff::Diff;
 pub use formats::{File, Format};

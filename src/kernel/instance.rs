@@ -56,13 +56,14 @@ impl Case {
             }
             let grid = stage.grid.inline_sizes(scope)?;
             let programs = grid.iter().fold(1, |product: u64, &size| product.saturating_mul(size));
-            let axes_fit = (1..=3).contains(&grid.len()) && grid[1..].iter().all(|&size| size <= 65_535);
-            if !axes_fit || !(1..=device.max_programs()).contains(&programs) {
+            let max_side = if device.is_ascend() { device.max_grid() } else { 65_535 };
+            let axes_fit = (1..=3).contains(&grid.len()) && grid[1..].iter().all(|&size| size <= max_side);
+            if !axes_fit || !(1..=device.max_grid()).contains(&programs) {
                 return Err(KernelError::Illegal(format!(
                     "the grid of {} is {grid:?}, and the {} takes 1 to {} programs on up to three axes",
                     stage.function,
                     device.name,
-                    device.max_programs()
+                    device.max_grid()
                 )));
             }
             grids.push((index, grid));
@@ -149,6 +150,7 @@ impl Instance {
                     dtype,
                     shape: shape.into_vec(),
                     strides: strides.into_vec(),
+                    data: self.case.kernel().recorded().and_then(|launch| launch.data_of(name)),
                 });
             }
         }
@@ -181,10 +183,7 @@ impl Spec {
     }
 
     pub(super) fn derive(&self, scope: &mut [Value]) -> Result<(), KernelError> {
-        for derived in self.derived.iter().filter(|derived| derived.reads != 0) {
-            scope[derived.slot] = derived.value.eval(scope)?;
-        }
-        Ok(())
+        self.derive_where(scope, |derived| derived.reads != 0)
     }
 
     /// The memory that the workspaces take, or the caller's tensors.

@@ -7,7 +7,7 @@ use super::folder::{REFERENCE, TEMPLATE};
 use super::manifest::{self, Role};
 use super::spec::applies;
 use super::{Instance, KernelError, launcher, signature, template};
-use crate::device::{Dtype, Family};
+use crate::device::Dtype;
 use crate::space::expr::{Expr, Sizes};
 use crate::space::{Config, Value};
 use crate::suggest;
@@ -44,6 +44,14 @@ pub enum Argument {
         tensor: String,
         block: Vec<u64>,
     },
+    /// A pointer into a tensor, from a recorded launch. `offset` is in bytes.
+    View {
+        tensor: String,
+        offset: u64,
+        dtype: Dtype,
+    },
+    /// A name that the source defines.
+    Global(String),
     Scalar(String),
     /// None stands for a tensor or scalar whose `when` does not hold.
     Value(Option<Value>),
@@ -57,6 +65,8 @@ pub struct Tensor {
     pub shape: Vec<u64>,
     /// In elements.
     pub strides: Vec<u64>,
+    /// A file with its recorded bytes.
+    pub data: Option<std::path::PathBuf>,
 }
 
 impl Tensor {
@@ -80,29 +90,6 @@ pub fn row_major(shape: &[u64]) -> Sizes {
     let after =
         |axis: usize| shape[axis + 1..].iter().fold(1, |product: u64, &size| product.saturating_mul(size));
     (0..shape.len()).map(after).collect()
-}
-
-impl Program {
-    /// The arguments that the compiled stage still takes: Triton builds in constants, `None` and the integer 1.
-    pub(crate) fn launch_arguments<'a>(&self, stage: &'a Stage) -> Vec<&'a Argument> {
-        let before = self.source.split(&format!("def {}(", stage.function)).next().unwrap_or_default();
-        let decorator = before.rsplit('@').next().unwrap_or_default();
-        let is_spared = |name: &str| ['"', '\''].iter().any(|q| decorator.contains(&format!("{q}{name}{q}")));
-        let passed = |parameter: signature::Parameter| {
-            let argument = stage.arguments.get(&parameter.name).filter(|_| !parameter.is_constant)?;
-            let value = match argument {
-                Argument::Value(value) => Some(value.as_ref()?),
-                Argument::Scalar(name) => self.scalars.get(name),
-                _ => None,
-            };
-            (value != Some(&Value::Int(1)) || is_spared(&parameter.name)).then_some(argument)
-        };
-        signature::parameters(&self.source, &stage.function)
-            .into_iter()
-            .flatten()
-            .filter_map(passed)
-            .collect()
-    }
 }
 
 impl Instance {
@@ -146,7 +133,8 @@ impl Instance {
         let mut arguments = IndexMap::new();
         for parameter in signature::parameters(source, &stage.function).map_err(broken)? {
             let name = stage.bind.get(&parameter.name).unwrap_or(&parameter.name);
-            match self.argument(name)? {
+            let recorded = kernel.recorded().and_then(|launch| launch.argument(&parameter.name));
+            match recorded.map_or_else(|| self.argument(name), |argument| Ok(Some(argument)))? {
                 Some(argument) => drop(arguments.insert(parameter.name, argument)),
                 None if parameter.has_default => {}
                 None => {
@@ -186,12 +174,6 @@ impl Instance {
         options.retain(|name, _| !stage.helper && self.case().is_compile_option(name));
         for (name, value) in if device.is_ascend() { &stage.ascend_options } else { &stage.cuda_options } {
             options.entry(name.clone()).or_insert(value.eval(self.scope())?);
-        }
-        if device.family == Family::Ascend950 {
-            // Triton-Ascend 3.2 does not detect these parts, so it would give them the 910B's defaults.
-            options.insert("compile_on_910_95".to_owned(), true.into());
-            options.entry("enable_select_analysis".to_owned()).or_insert(true.into());
-            options.entry("enable_auto_bind_sub_block".to_owned()).or_insert(false.into());
         }
         Ok(options)
     }

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use serde::Deserialize;
 
-use super::question::Chip;
+use super::call::Chip;
 use super::{from_json, to_json};
 use crate::space::{Config, Value};
 

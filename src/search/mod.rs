@@ -10,6 +10,7 @@ mod moves;
 mod race;
 mod replay;
 mod shortlist;
+mod shrink;
 mod summary;
 mod surrogate;
 #[cfg(test)]
@@ -29,10 +30,9 @@ pub use descend::descend;
 use guide::Guide;
 pub use moves::distance;
 pub use race::Race;
-#[cfg(feature = "extension")]
-pub use race::Standing;
 pub use replay::{Recording, Replay};
 pub use shortlist::shortlist;
+pub use shrink::shrink;
 pub use summary::{is_clear_loser, summarise};
 use walk::Walk;
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::nearest::Tree;
-use super::{Staleness, shipped};
+use super::{Refusal, Staleness, shipped};
 use crate::db::{DbError, Evidence, Key, Objective, Record, Shelf, Snapshot};
 use crate::device::{Device, Dtype};
 use crate::kernel::{Case, Kernel, KernelError, Problem, Shape};
@@ -36,6 +36,7 @@ pub struct Subject {
     pub improves: bool,
     /// The order of sizes: the manifest's dimensions, then its optional ones, whose default is written 0.
     pub dims: Vec<String>,
+    pub refused: Vec<Refusal>,
 }
 
 impl Subject {
@@ -70,6 +71,10 @@ impl Subject {
         }
     }
 
+    pub fn is_refused(&self, config: &Config) -> bool {
+        self.refused.iter().any(|refusal| refusal.instance.config() == config)
+    }
+
     pub fn staleness(&self, record: &Record) -> Staleness {
         Staleness { template: record.is_stale(&self.kernel), compiler: self.is_other_compiler(&record.key) }
     }
@@ -91,6 +96,7 @@ impl Subject {
         let key = &shelf.key;
         key.kernel == self.kernel.name()
             && key.has_folder()
+            && self.kernel.recorded().is_none_or(|_| key.problem.variant == self.variant)
             && key.problem.dtype == self.dtype
             && key.objective == self.objective
             && (key.pinned.is_empty() || key.pinned == self.pins)
@@ -99,6 +105,18 @@ impl Subject {
             && self.kernel.dims().all(|dim| key.problem.shape.contains_key(dim))
             && key.chip(shelf.gpu.as_ref()).is_some_and(|chip| chip.family == self.device.family)
     }
+}
+
+/// What distances are measured from.
+pub struct Query<'a> {
+    pub device: &'a str,
+    pub source_hash: &'a str,
+    /// None where only the right variant is admitted.
+    pub variant: Option<&'a Config>,
+    pub pins: &'a Config,
+    /// A record's other dimensions do not count.
+    pub dims: &'a [String],
+    pub required_dims: usize,
 }
 
 struct Entry {
@@ -132,23 +150,30 @@ impl Pool {
         let judged = |(is_shipped, shelf)| {
             (is_shipped, shelf, subject.shelf_staleness(if is_shipped { shipped() } else { own }, shelf))
         };
-        let mut shelves: Vec<_> = shelves.filter(|(_, shelf)| subject.admits(shelf)).map(judged).collect();
+        let Subject { kernel, device, variant, pins, dims, .. } = subject;
+        let (source_hash, required_dims) = (kernel.source_hash(), kernel.dims().count());
+        let query = Query { device: &device.name, source_hash, variant: Some(variant), pins, dims, required_dims };
+        Self::of(shelves.filter(|(_, shelf)| subject.admits(shelf)).map(judged).collect(), &query)
+    }
+
+    /// Each of `shelves` comes with whether it is shipped, and how it is stale.
+    pub fn of(mut shelves: Vec<(bool, &Shelf, Staleness)>, query: &Query) -> Self {
         shelves.sort_by_cached_key(|(is_shipped, shelf, stale)| {
             let newest = Reverse(shelf.key.compiler_version());
-            let is_edited = shelf.key.source_hash != subject.kernel.source_hash();
+            let is_edited = shelf.key.source_hash != query.source_hash;
             (*is_shipped, stale.template, Reverse(shelf.evidence), stale.compiler, newest, is_edited)
         });
         let any_measured = shelves.iter().any(|(_, shelf, _)| shelf.evidence == Evidence::Measured);
 
-        let required_dims = subject.kernel.dims().count();
-        let place = |dim: &String| subject.dims.iter().position(|known| known == dim).unwrap_or(0);
-        let used = shelves.iter().flat_map(|(_, shelf, _)| shelf.key.problem.shape.keys().map(place));
+        let required_dims = query.required_dims;
+        let place = |dim: &String| query.dims.iter().position(|known| known == dim);
+        let used = shelves.iter().flat_map(|(_, shelf, _)| shelf.key.problem.shape.keys().filter_map(place));
         let width = used.map(|place| place + 1).max().unwrap_or(required_dims);
         let (mut entries, mut sizes, mut exact) = (Vec::new(), Vec::new(), FxHashMap::default());
         for (is_shipped, shelf, stale) in shelves {
             let key = &shelf.key;
-            let is_sibling = key.device != subject.device.name;
-            let is_other_variant = key.problem.variant != subject.variant;
+            let is_sibling = key.device != query.device;
+            let is_other_variant = query.variant.is_some_and(|variant| key.problem.variant != *variant);
             let handicaps = [
                 (is_sibling, SIBLING_CHIP),
                 (stale.any(), STALE),
@@ -158,13 +183,14 @@ impl Pool {
             ];
             let handicap = handicaps.iter().filter(|(applies, _)| *applies).map(|(_, amount)| amount).sum();
             // A shipped guess must compete with what the user has measured nearby.
-            let is_this_problem = !is_sibling && !is_other_variant && key.pinned == subject.pins;
+            let is_this_problem = !is_sibling && !is_other_variant && key.pinned == *query.pins;
             let answers = is_this_problem && !(is_shipped && any_measured);
-            let places: Vec<usize> = key.problem.shape.keys().map(place).collect();
+            let places: Vec<Option<usize>> = key.problem.shape.keys().map(place).collect();
             for (number, stored) in shelf.rows() {
                 let start = sizes.len();
                 sizes.resize(start + width, 0);
-                places.iter().zip(stored).for_each(|(place, size)| sizes[start + place] = *size);
+                let asked = places.iter().zip(stored).filter_map(|(place, size)| place.zip(Some(size)));
+                asked.for_each(|(place, size)| sizes[start + place] = *size);
                 if answers {
                     exact
                         .entry(FxBuildHasher.hash_one(trimmed(&sizes[start..])))

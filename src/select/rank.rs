@@ -68,7 +68,12 @@ pub struct Ranker {
 
 impl Ranker {
     pub fn new(own: &Arc<Snapshot>, subject: Subject) -> Result<Self, SelectError> {
-        let (pool, model) = (Pool::gather(own, &subject), CostModel::new(&subject.kernel)?);
+        let (pool, mut model) = (Pool::gather(own, &subject), CostModel::new(&subject.kernel)?);
+        for refusal in &subject.refused {
+            if let Some((fit, buffers)) = &refusal.verdict {
+                model.learn(&refusal.instance, *fit, buffers);
+            }
+        }
         let neighbours = (0..pool.len()).map(|_| OnceLock::new()).collect();
         Ok(Self { own: Arc::clone(own), subject: Arc::new(subject), model, pool, neighbours })
     }
@@ -95,7 +100,7 @@ impl Ranker {
         if let Some(entrant) = settled {
             return self.recorded(entrant, sizes);
         }
-        let modelled = || Modelled::new(&self.model, &case, &self.subject.pins);
+        let modelled = || Modelled::new(&self.model, &case, &self.subject);
         for count in [NEIGHBOURS, LAST_RESORT_NEIGHBOURS] {
             let nearest = self.pool.nearest(sizes, count);
             let Some(entrant) = self.contest(&case, &nearest)? else { continue };
@@ -193,6 +198,7 @@ impl Ranker {
             return Ok(neighbour);
         }
         let record = Arc::clone(self.pool.record(&self.own, entry)?);
+        record.check(Some((&self.subject.kernel, &self.model)))?;
         let chip = record.key.chip(record.gpu.as_ref());
         let home = chip.and_then(|chip| self.subject.kernel.on(&chip, &record.key.problem).ok());
         let inefficiency =
@@ -250,7 +256,8 @@ impl Ranker {
         let altered = case.adapt(&candidate.config, is_edited).ok()?;
         let is_altered = altered.is_some();
         let config = altered.map_or_else(|| Arc::clone(&candidate.config), Arc::new);
-        if self.subject.pins.iter().any(|(name, value)| config.get(name) != Some(value)) {
+        let breaks_pins = self.subject.pins.iter().any(|(name, value)| config.get(name) != Some(value));
+        if breaks_pins || self.subject.is_refused(&config) {
             return None;
         }
         let instance = case.shared_instance(Arc::clone(&config)).ok()?;
@@ -261,7 +268,7 @@ impl Ranker {
         // The compiler has the last word, and it accepted as much as this at the record's own shape.
         let was_accepted = || {
             let at_home = neighbour.home.as_ref().filter(|_| !is_edited)?.instance(&config).ok()?;
-            Some(self.model.occupancy(&at_home) == needed)
+            Some(self.subject.refused.is_empty() && self.model.occupancy(&at_home) == needed)
         };
         let fits = needed.as_ref().is_none_or(|needed| needed.fit == Fit::Fits) || was_accepted()?;
         fits.then_some(Entrant { entry, config, instance, time_us, is_altered })
@@ -274,6 +281,16 @@ impl Ranker {
             && key.device == subject.device.name
             && key.pinned == subject.pins
             && *entrant.config == record.config;
+        // The compiler saw it at the record's shape. Tiles that grow with the shape may not fit at another.
+        let takes_as_much = || {
+            let at_home =
+                self.neighbour(entrant.entry).ok()?.home.as_ref()?.instance(&entrant.config).ok()?;
+            Some(self.model.occupancy(&at_home)? == self.model.occupancy(&entrant.instance)?)
+        };
+        let verified = !stale.any()
+            && !entrant.is_altered
+            && key.problem.variant == subject.variant
+            && (key.problem == *entrant.instance.case().problem() || takes_as_much() == Some(true));
         Ok(Choice {
             config: entrant.config,
             grid: entrant.instance.grid().to_vec(),
@@ -287,7 +304,8 @@ impl Ranker {
             record: Some(Arc::clone(record)),
             shipped: self.pool.is_shipped(entrant.entry),
             stale,
-            verified: !stale.any() && !entrant.is_altered && key.problem.variant == subject.variant,
+            verified,
+            refused: Vec::new(),
             subject: Arc::clone(subject),
             sizes: sizes.into(),
         })
@@ -304,6 +322,7 @@ impl Ranker {
             shipped: false,
             stale: Staleness::default(),
             verified: false,
+            refused: Vec::new(),
             subject: Arc::clone(&self.subject),
             sizes: sizes.into(),
         }

@@ -1,6 +1,7 @@
 //! The funnel from a space to a stored winner:
 //! constraints, cost model, real compiler, numerics and, where the chip is present, timing.
 
+mod analysis;
 mod check;
 mod devices;
 mod error;
@@ -13,15 +14,17 @@ mod ranking;
 mod shard;
 mod summary;
 mod validate;
+mod verify;
 mod workers;
 mod workload;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+pub use analysis::Analysis;
 pub use devices::choose as choose_devices;
 pub use error::SweepError;
-pub use explain::Explanation;
+pub use explain::{Explanation, Fate};
 pub use ranking::measured_trials;
 pub use shard::Shard;
 pub use summary::Summary;
@@ -44,9 +47,9 @@ use workers::{Underway, Workers};
 #[non_exhaustive]
 pub struct Options {
     pub objective: Objective,
-    /// The host's devices to use, from [`choose_devices`]. A sweep for energy takes only the first.
+    /// The numbers of the host's devices to use. A sweep for energy takes only the first.
     pub devices: Vec<usize>,
-    pub strategy: Strategy,
+    pub(crate) strategy: Strategy,
     /// Trials for each problem, those of earlier runs included. With none, the search stops when it has converged.
     pub budget: Option<usize>,
     /// For each problem. The winner's checks come after it.

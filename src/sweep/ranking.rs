@@ -79,6 +79,10 @@ impl Ranking {
         self.model.is_described()
     }
 
+    pub fn is_corrected(&self) -> bool {
+        self.correction.is_some()
+    }
+
     /// The modelled time.
     pub fn time_us(&self, instance: &Instance) -> Option<f64> {
         match &self.correction {
@@ -158,16 +162,17 @@ impl Ranking {
 
     /// The points that are expected to miss by least.
     pub fn near_misses(&self, space: &Space, seed: u64) -> Vec<Point> {
-        let excess = |point: &[u32]| match self.fit(&self.at(space, point)?) {
-            Fit::Overflow { needed, available, .. } => Some(1.0 + needed as f64 / available as f64),
-            _ => Some(1.0),
-        };
+        let excess = |point: &[u32]| Some(self.fit(&self.at(space, point)?).excess());
         shortlist(space, &excess, NEAR_MISSES, seed).into_iter().map(|(point, _)| point).collect()
     }
 
     pub fn hints(&self, space: &Space) -> Hints {
         let mut starts: Vec<Point> = self.known.iter().map(|config| space.nearest_point(config)).collect();
         starts.push(space.default_point());
+        if let Some(launch) = self.case.kernel().recorded() {
+            starts.rotate_right(1);
+            starts.extend(launch.listed.iter().map(|config| space.nearest_point(config)));
+        }
         let (ranking, space) = (self.clone(), space.clone());
         let prior = (self.has_formula() || self.correction.is_some())
             .then(|| Arc::new(move |point: &[u32]| ranking.cost(&space, point)) as _);

@@ -8,7 +8,7 @@ use super::Funnel;
 use super::devices::DeviceUse;
 use crate::db::{Record, Trial};
 use crate::runtime::energy::Energy;
-use crate::space::Config;
+use crate::space::{Config, reported_hangs};
 use crate::tune::Ending;
 
 /// An interval wider than this share of the time can hide a better configuration.
@@ -38,7 +38,7 @@ pub struct Summary {
     pub dropped: BTreeMap<&'static str, Dropped>,
     pub ending: Ending,
     pub seconds: f64,
-    /// Spent checking and timing, on the chip or in the interpreter.
+    /// Spent checking and timing, on the chip or in its place.
     pub device_seconds: f64,
     /// Empty with no chip.
     pub devices: Vec<DeviceUse>,
@@ -92,7 +92,8 @@ fn absence(device: &DeviceUse) -> Option<String> {
 }
 
 fn notes(record: &Record, trial: Option<&Trial>, ending: Ending) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes: Vec<String> = reported_hangs(&record.config).map(str::to_owned).collect();
+    notes.extend(record.warnings.iter().cloned());
     let ties = record.runners_up.iter().filter(|runner| runner.tie).count();
     if record.time_unknown.is_some() {
         notes.push(
@@ -122,7 +123,9 @@ fn notes(record: &Record, trial: Option<&Trial>, ending: Ending) -> Vec<String> 
                 .to_owned(),
         );
     }
-    if let Some(loops) = trial.map(|trial| trial.scalar_loops).filter(|loops| *loops > 0) {
+    if let Some(loops) =
+        trial.map(|trial| trial.scalar_loops).filter(|loops| *loops > 0 && record.timing.is_some())
+    {
         notes.push(format!(
             "the compiler made {loops} scalar loop(s), which are very slow on an NPU; look for gathers, or `%` on an index vector"
         ));

@@ -8,7 +8,7 @@ use super::measure::Sampler;
 use super::outcome::{misfit, outcome_of};
 use super::ranking::Ranking;
 use super::{Bench, SweepError};
-use crate::db::{Outcome, Record, Trial};
+use crate::db::{Origin, Outcome, Record, Trial};
 use crate::kernel::{Case, Instance, Program};
 use crate::runtime::energy::Counters;
 use crate::runtime::{Compiled, Fault, Runner, RuntimeError, Verdict, interrupt};
@@ -113,7 +113,8 @@ impl Evaluator for Workers<'_> {
             let instance = self.case.instance(config)?;
             let program = instance.program()?;
             // The ragged form compiles meanwhile, into the cache that the device's worker reads.
-            instance.ragged().into_iter().for_each(|ragged| self.bench.compiler.submit(usize::MAX, ragged));
+            let ragged = instance.ragged().ok().filter(|_| self.case.kernel().recorded().is_none());
+            ragged.into_iter().for_each(|ragged| self.bench.compiler.submit(usize::MAX, ragged));
             if place == 0 {
                 // A resumed sweep may come here with no trial of its own. A faulty leader is dropped in the first round.
                 self.bench.devices.line_up(&instance, &program).err().map(outcome_of).transpose()?;
@@ -144,7 +145,13 @@ impl Evaluator for Workers<'_> {
         if let Some((energy, counters)) = record.energy.as_mut().zip(self.counters) {
             energy.method = format!("{} power, back-to-back runs, warm L2", counters.kind());
         }
-        self.describe_evidence(trial, record);
+        let has_binary = self.bench.target.present || !self.case.device().is_ascend();
+        record.compiled = if has_binary { "binary" } else { "plan" }.to_owned();
+        record.origin = self.case.kernel().recorded().map(|launch| Origin {
+            module: launch.module.clone(),
+            autotune_key: launch.autotune_key.clone(),
+            list_name: launch.list_name.clone(),
+        });
         Ok(())
     }
 
@@ -152,8 +159,10 @@ impl Evaluator for Workers<'_> {
         self.case.instance(config).map_or(1.0, |instance| instance.work())
     }
 
-    fn modelled_us(&self, config: &Config) -> Option<f64> {
-        self.ranking.time_us(&self.case.instance(config).ok()?)
+    fn modelled_us(&self, trial: &Trial) -> Option<f64> {
+        // Only measurements of this kernel know better than its plan.
+        let knows_better = !trial.is_simulated || self.ranking.is_corrected();
+        self.ranking.time_us(&self.case.instance(&trial.config).ok().filter(|_| knows_better)?)
     }
 }
 
@@ -216,7 +225,7 @@ impl Workers<'_> {
         let outcome = match misfit(&compiled.fit) {
             Some(outcome) => outcome,
             None if !self.bench.target.present => {
-                return Ok(Screened::Done(self.modelled(instance, &compiled)));
+                return self.modelled(instance, &compiled).map(Screened::Done);
             }
             None => match self.bench.devices.line_up(instance, &compiled.program) {
                 Ok(()) => return Ok(Screened::ForDevice(compiled)),

@@ -57,8 +57,8 @@ pub trait Evaluator {
         1.0
     }
 
-    /// The time by the model as it is now, where one gives it with no compiler.
-    fn modelled_us(&self, _config: &Config) -> Option<f64> {
+    /// The time by the model as it is now, where that knows better than the trial.
+    fn modelled_us(&self, _trial: &Trial) -> Option<f64> {
         None
     }
 }

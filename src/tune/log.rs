@@ -56,6 +56,10 @@ impl<'a> TrialLog<'a> {
         trials.retain(|trial| {
             trial.time_us().is_none() || matches!(trial.outcome, Outcome::Measured { .. }) == on_chip
         });
+        // A release with no simulator took its times from totals, and its checks from the source alone.
+        if !on_chip && key.device.starts_with("Ascend") {
+            trials.retain(|trial| trial.time_us().is_none() || trial.program.is_some());
+        }
         if trials.iter().all(|trial| trial.time_us().is_none()) {
             // When everything failed the machine may have been at fault, so only the compiler's verdicts stand.
             trials.retain(|trial| trial.outcome.is_misfit());
@@ -120,7 +124,7 @@ impl<'a> TrialLog<'a> {
             std::mem::take(&mut self.unsaved).into_iter().map(|i| self.trials[i].clone()).collect();
         unsaved.retain(|trial| !self.measured_elsewhere.contains(&trial.config));
         self.saved_at = Instant::now();
-        self.database.map_or(Ok(()), |database| database.add_trials(&self.key, &unsaved))
+        self.database.filter(|_| !unsaved.is_empty()).map_or(Ok(()), |database| database.add_trials(&self.key, &unsaved))
     }
 
     /// The dropped trial that came closest to working, and what stopped it.

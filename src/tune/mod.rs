@@ -155,7 +155,7 @@ impl<'a, E: Evaluator> Tuner<'a, E> {
     pub fn time_us(&self, trial: &Trial) -> Option<f64> {
         match trial.outcome {
             Outcome::Modelled { time_us } if trial.time_unknown.is_none() => {
-                self.evaluator.modelled_us(&trial.config).or(Some(time_us))
+                self.evaluator.modelled_us(trial).or(Some(time_us))
             }
             _ => trial.time_us(),
         }

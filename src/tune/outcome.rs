@@ -8,17 +8,13 @@ impl Outcome {
     pub(crate) fn why_dropped(&self) -> Option<(&'static str, String)> {
         Some(match self {
             Self::Measured { .. } | Self::Modelled { .. } => return None,
-            Self::Fallback => {
-                ("fallback", "it fits only because the compiler turned multi-buffering off".to_owned())
-            }
-            Self::Overflow { memory, needed, available } => {
-                ("overflow", format!("it needs {needed} bytes of {memory}, and there are {available}"))
-            }
+            Self::Fallback => ("fallback", Fit::Fallback.to_string()),
+            &Self::Overflow { memory, needed, available } => ("overflow", Fit::Overflow { memory, needed, available }.to_string()),
             Self::Illegal { reason } => ("illegal", reason.clone()),
             Self::Error { reason } => ("error", reason.clone()),
             Self::Wrong { reason } => ("wrong", reason.clone()),
             Self::Hung { seconds } => {
-                ("hung", format!("it gave no answer in {seconds} s (--trial-time sets the limit)"))
+                ("hung", format!("it gave no answer in {seconds} s (`sweep --trial-time` sets the limit, and a check gets four times that)"))
             }
             Self::Crashed { reason } => ("crashed", format!("its worker died: {reason}")),
         })

@@ -201,12 +201,12 @@ fn a_ranking_whose_favourites_all_crash_the_compiler_gives_way_to_a_search() {
 
 #[test]
 fn a_modelled_winner_keeps_only_the_options_that_its_plan_shows_to_pay_or_that_it_needs() {
-    // The formula credits all three. The plan gains from one, and one is needed to fit.
+    // One gains too little to count, one gains much, and one is needed to fit.
     fn answer(config: &Config) -> Trial {
         let is_on = |name: &str| config[name] == true.into();
-        let time_us = 10.0 - config.keys().filter(|name| is_on(name)).count() as f64;
+        let time_us = if is_on("pays") { 8.0 } else { 10.0 } - if is_on("idle") { 0.01 } else { 0.0 };
         let outcome = if is_on("needed") { Outcome::Modelled { time_us } } else { Outcome::Fallback };
-        Trial { plan_us: Some(if is_on("pays") { 8.0 } else { 10.0 }), ..Trial::new(config.clone(), outcome) }
+        Trial { is_simulated: true, ..Trial::new(config.clone(), outcome) }
     }
     let switch = |name| Param::new(name, vec![false.into(), true.into()], &false.into());
     let space = Space::new(["idle", "needed", "pays"].map(switch).into());

@@ -12,7 +12,7 @@ fn the_example_adder_adds() {
     assert_eq!(run["counts"].as_object().unwrap().keys().collect::<Vec<_>>(), ["01010", "10010"]);
     assert_eq!(
         [&run["ranks"], &run["runs_on"], &run["evidence"]],
-        [&json!(1), &json!("interpreter"), &json!("modelled")]
+        [&json!(1), &json!("simulator"), &json!("modelled")]
     );
     assert!(run["time_us"].as_f64().unwrap() > 0.0 && run["kernels"][0]["config"]["WIDTH"].is_i64());
     assert!((run["expectations"][0]["value"].as_f64().unwrap() + 1.0).abs() < 1e-6);
@@ -42,9 +42,11 @@ fn fusion_saves_most_of_the_benchmarks_passes() {
 #[test]
 fn bad_input_is_refused_before_python_is_looked_for() {
     let sandbox = Sandbox::new();
-    std::fs::write(sandbox.path("bad.qasm"), "OPENQASM 2.0;\nqreg q[2];\nh q[0];\nreset q[0];\n").unwrap();
+    std::fs::write(sandbox.path("bad.qasm"), "OPENQASM 2.0;\nqreg q[2];\nh q[0];\nreset q[2];\n").unwrap();
+    sandbox.write("reuse.qasm", "qreg q[1]; h q; reset q;");
     for (flags, words) in [
-        ("--qasm bad.qasm", "bad.qasm, line 4: `reset`"),
+        ("--qasm bad.qasm", "bad.qasm, line 4: `q[2]` is out of range"),
+        ("--qasm reuse.qasm --amplitude 0", "each shot ends in its own state"),
         ("--qasm absent.qasm", "cannot read absent.qasm"),
         (
             "--circuit ghz --qubits 40",

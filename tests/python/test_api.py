@@ -1,5 +1,7 @@
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,5 +64,12 @@ def test_bad_input_is_an_input_error_in_the_command_lines_words(function, argume
 
 
 def test_a_sweep_in_which_nothing_fits_is_a_tune_error():
-    with pytest.raises(TuneError, match="UB"):
+    with pytest.raises(ascend_tune.NoWinnerError, match="UB"):
         ascend_tune.sweep("axpy", "910b", 2**20, set={"BLOCK": 65536}, quiet=True)
+
+
+def test_the_example_tunes_with_progress(capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["tune.py"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/tune.py"), run_name="__main__")
+    said = capsys.readouterr().out
+    assert "4 of 4 trials\n" in said and "checking\n" in said and "(modelled)" in said

@@ -1,5 +1,7 @@
 import csv
 import json
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,8 +11,8 @@ import triton.language as tl
 import ascend_tune
 import kernels
 from ascend_tune import TuneWarning, autotune
-from kernels import blocks, command, grid, halve, run_halve, two_level
-from tensors import random
+from kernels import blocks, command, grid, halve, row_sums, run_halve, two_level
+from tensors import random, tensor
 
 
 @pytest.fixture
@@ -200,3 +202,44 @@ def test_a_kernel_that_cannot_be_captured_still_runs(captured):
         kernel[lambda meta: ({32: 2, 64: 1}[meta["BLOCK"]],)](x, out, 64)
     np.testing.assert_array_equal(out, x / 2)
     assert not captured()
+
+
+@triton.jit
+def ragged_sums(x, lengths, out, rows, BLOCK: tl.constexpr):
+    row, at = tl.program_id(0), tl.arange(0, BLOCK)
+    tl.store(out + row, tl.sum(tl.load(x + row * 250 + at, at < tl.load(lengths + row), 0.0)))
+
+
+def test_a_check_has_the_programs_own_integers(captured):
+    kernel = autotune(blocks(256, 64), ["rows"])(ragged_sums)
+    kernel[(12,)](random(12, 250), tensor([200] * 12, np.int32), random(12), 12)
+    (record,) = ascend_tune.sweep(*captured(), "910b")
+    assert record.config["BLOCK"] == 256
+    assert "\nragged_sums:" in command("export", "--format", "flaggems")
+
+
+def test_sizes_that_were_equal_once_are_not_taken_for_one(captured):
+    kernel = autotune([triton.Config({"ROWS": 8, "BLOCK": size}) for size in (256, 512)], ["rows", "columns"])
+    kernel(row_maxima)[grid(256, "ROWS")](random(256, 256), random(256), 256, 256)
+    (folder,) = captured()
+    assert "perhaps by chance" in command("explain", folder, "-d", "910b", "-s", "256x300", status=2)
+
+
+def test_a_tile_spans_any_row_and_a_check_takes_only_some_rows(captured):
+    autotune(blocks(1024, 4096), ["columns"])(row_sums)[(40,)](random(40, 1000), random(40), 1000)
+    (folder,) = captured()
+    (record,) = ascend_tune.sweep(folder, "910b")
+    assert record.document["checks"][0]["shape"] == {"columns": 1000, "number0": 8}
+    assert ascend_tune.best(folder, "910b", (3000,)).config["BLOCK"] == 4096
+
+
+def test_check_sees_an_edit_of_the_captured_source(captured, tmp_path):
+    (source := tmp_path / "library.py").write_text(Path(kernels.__file__).read_text())
+    run_halve(autotune(blocks(32, 64), ["n"])(runpy.run_path(str(source))["halve"]))
+    (folder,) = captured()
+    ascend_tune.sweep(folder, "910b", budget=1)
+    command("export", "-o", tmp_path / "tuned.json")
+    line = ("check", tmp_path / "tuned.json", "--kernel", folder)
+    command(*line)
+    source.write_text(source.read_text().replace("at < n", "at <= n"))
+    assert "library.py was edited" in command(*line, status=1)

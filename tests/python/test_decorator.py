@@ -1,5 +1,9 @@
+import copy
+import gc
 import multiprocessing
+import pickle
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -227,7 +231,6 @@ def test_a_damaged_snapshot_is_rebuilt_by_a_process_that_tunes_and_refused_by_a_
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"key": ["N"]}, "did you mean `n`"),
         ({"reset_to_zero": ["output"]}, "did you mean `out`"),
         ({"configs": {"BLOK": [16, 32]}}, "did you mean `BLOCK`"),
         ({"configs": {"BLOCK": [16], "multibufer": [True]}}, "did you mean `multibuffer`"),
@@ -235,7 +238,6 @@ def test_a_damaged_snapshot_is_rebuilt_by_a_process_that_tunes_and_refused_by_a_
         ({"configs": {"BLOCK": range(1, 2**60)}}, "between 1 and"),
         ({"configs": [{"BLOCK": 16}]}, "list of triton.Config"),
         ({"hints": {"enable_autotune": True}}, "did you mean `enable_ascend_autotune`"),
-        ({"prune_configs_by": {"topk": 1}}, "did you mean `top_k`"),
         ({"where": lambda config: False}, "leave no configuration"),
         ({"budget": 0}, "above zero"),
     ],
@@ -243,3 +245,122 @@ def test_a_damaged_snapshot_is_rebuilt_by_a_process_that_tunes_and_refused_by_a_
 def test_a_slip_is_named_with_its_way_out(arguments, message):
     with pytest.raises(InputError, match=message):
         run_halve(autotune(**{"configs": blocks(32, 64), "key": ["n"], **arguments})(halve))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"key": ["n", "N"]}, "did you mean `n`"), ({"prune_configs_by": {"topk": 1}}, "did you mean `top_k`")],
+)
+def test_a_slip_that_triton_accepts_is_a_warning(arguments, message):
+    with pytest.warns(TuneWarning, match=message):
+        kernel = autotune(**{"configs": blocks(32, 64), "key": ["n"], **arguments})(halve)
+    run_halve(kernel)
+
+
+@triton.jit
+def bump(pointers, mask):
+    tl.store(pointers, tl.load(pointers, mask) + 1, mask)
+
+
+@triton.jit
+def with_epilogue(out, n, EPILOGUE: tl.constexpr, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    EPILOGUE(out + at, at < n)
+
+
+def test_a_store_through_a_function_that_is_passed_in_is_seen_once():
+    out = tensor([5] * 100)
+    autotune(blocks(32, 64), ["n"])(with_epilogue)[grid(100)](out, 100, bump)
+    assert set(out.tolist()) == {6}
+
+
+def test_a_winner_serves_only_the_space_check_and_timer_that_it_was_tuned_under():
+    def winner(function=halve, **options):
+        kernel = autotune(blocks(32, 64), ["n"], **options)(function)
+        kernel[grid(96)](random(96), random(96), 96)
+        return kernel.best_config.kwargs["BLOCK"]
+
+    assert winner(where=lambda config: config["BLOCK"] < 64, **prefers(64).hooks) == 32
+    assert winner(**prefers(64).hooks) == 64
+    clock = prefers(32)
+    assert winner(do_bench=lambda call, quantiles: clock.do_bench(call, quantiles), post_hook=clock.post_hook) == 32
+
+    assert winner(skips_its_tail, check=False, **prefers(64).hooks) == 64
+    ascend_tune.configure(frozen=True)
+    with pytest.warns(TuneWarning, match="untuned"):
+        assert winner(skips_its_tail, **prefers(64).hooks) == 32
+    ascend_tune.configure()
+    with pytest.warns(TuneWarning, match="dropped"):
+        assert winner(skips_its_tail, **prefers(64).hooks) == 32
+
+
+@pytest.mark.filterwarnings("ignore:.*dropped")
+def test_a_size_outside_the_key_never_gets_a_tile_that_does_not_span_it():
+    first = autotune(blocks(128, 32), [], **prefers(32).hooks)(row_sums)
+    for kernel, columns in [(first, 20), (first, 100), (copy.copy(first), 20)]:
+        x, out = random(2, columns), random(2)
+        kernel[(2,)](x, out, columns)
+        np.testing.assert_allclose(out, x.astype(np.float64).sum(1), rtol=1e-5)
+
+
+def test_only_a_new_configuration_of_a_longer_list_is_tried():
+    run_halve(autotune(blocks(32, 64), ["n"], **prefers(128).hooks)(halve))
+    kernel = autotune(blocks(32, 64, 128), ["n"], **prefers(128).hooks)(halve)
+    run_halve(kernel)
+    assert list(outcomes(kernel)) == [128] and len(kernel.configs_timings) == 3
+    assert min(kernel.configs_timings, key=kernel.configs_timings.get) is kernel.best_config
+
+
+def test_it_is_tritons_autotuner_and_can_be_copied_pickled_and_repinned():
+    kernel = autotune(blocks(32, 64), ["n"], None, ["out"])(halve)
+    assert isinstance(kernel, triton.runtime.Autotuner) and isinstance(kernel, ascend_tune.Autotuner)
+    chosen = run_halve(kernel)
+    assert list(kernel.cache) == [(100, "float32", "float32")]
+    assert run_halve(copy.deepcopy(kernel)) == run_halve(pickle.loads(pickle.dumps(kernel))) == chosen
+    kernel.cache[100, "float32", "float32"] = blocks(8)[0]
+    assert run_halve(kernel) == {"BLOCK": 8}
+    kernel.configs = blocks(16)
+    assert run_halve(kernel) == {"BLOCK": 16}
+
+
+@triton.jit
+def looped_sums(x, out, columns, BLOCK: tl.constexpr):
+    total = tl.zeros([BLOCK], tl.float32)
+    for start in range(0, columns, BLOCK):
+        at = start + tl.arange(0, BLOCK)
+        # The largest block loses a term.
+        total += tl.load(x + tl.program_id(0) * columns + at, at < columns - BLOCK // 256, 0)
+    tl.store(out + tl.program_id(0), tl.sum(total))
+
+
+def test_an_output_that_cancels_drops_the_wrong_configuration_and_no_right_one():
+    x, kernel = random(8, 1000), autotune(blocks(32, 64, 128, 256), ["columns"])(looped_sums)
+    x -= x.mean(1, keepdims=True)
+    with pytest.warns(TuneWarning, match="1 of 4 configurations were dropped"):
+        kernel[(8,)](x, random(8), 1000)
+    assert outcomes(kernel)[256] == "wrong"
+
+
+def test_a_check_on_zeros_is_not_stored_as_passed_and_is_made_again():
+    def launch(x):
+        kernel = autotune(blocks(32, 256), ["columns"], **prefers(256).hooks)(looped_sums)
+        kernel[(2,)](x, random(2), 300)
+        return kernel.best_config.kwargs["BLOCK"]
+
+    with pytest.warns(TuneWarning, match="tuned on zeros"):
+        assert launch(tensor(np.zeros((2, 300)))) == 256
+    assert command("export")["records"][0]["checks"] == []
+    with pytest.warns(TuneWarning, match="dropped"):
+        assert launch(random(2, 300)) == 32
+
+
+def test_no_tensor_outlives_a_call_in_which_a_trial_failed():
+    kernel, x = autotune(blocks(32, -8, 64), ["n"])(halve), random(100)
+    watched = weakref.ref(x)
+    gc.disable()
+    try:
+        kernel[(4,)](x, random(100), 100)
+        del x
+        assert outcomes(kernel)[-8] == "error" and watched() is None
+    finally:
+        gc.enable()

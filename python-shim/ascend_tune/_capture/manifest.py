@@ -10,9 +10,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._intercept.symbolic import plain
 from .observation import Form, Row
-from .sizes import Sizes
-from .symbolic import plain
+from .sizes import CHECKED_PROGRAMS, Sizes
 
 HEADER = """\
 # Written by ascend_tune's capture mode, and again whenever it sees more calls: edit a copy.
@@ -63,7 +63,30 @@ class Manifest:
         self.telling: list[str] = []
         if self.rows[0]["listed"] is not None:
             self.add_lists()
-        self.check_at = self.smaller_sizes()
+        self.has_integers = any(row["integers"] for row in self.rows)
+        # Recorded indices hold only at their own sizes.
+        fewer = {name: f"min({name}, {CHECKED_PROGRAMS})" for name in self.sizes.optional}
+        self.check_at = {} if self.has_integers else {**self.smaller_sizes(), **fewer}
+
+    def requirements(self) -> list[dict[str, str]]:
+        chance = "that held in every captured call, perhaps by chance, so capture one at this shape"
+        rules = [{"require": rule, "why": chance} for rule in self.sizes.assumed]
+        for tile, size in self.form["spans"].items():
+            values = self.params[tile]["values"] if tile in self.params else ""
+            # If the program itself has no such tile, the source was misread.
+            if not isinstance(values, str) and max(values) >= max(self.sizes.columns[size]):
+                rules.append({"require": f"{tile} >= {size}", "why": f"the kernel takes all of {size} in one tile"})
+        return rules
+
+    def inputs(self) -> str:
+        """A `reference.py` that gives the checks the program's own integers."""
+        dims, recorded = ", ".join(self.sizes.dims), {tuple(self.shape(row)): row["integers"] for row in self.rows}
+        return (
+            f"RECORDED = {recorded!r}\n\n\ndef inputs({dims}, xp):\n"
+            f"    if ({dims},) not in RECORDED:\n"
+            "        raise ValueError('its integer inputs are known only at the captured shapes; capture this one')\n"
+            f"    return {{name: xp.array(values) for name, values in RECORDED[{dims},].items()}}\n"
+        )
 
     def tensor(self, name: str) -> dict[str, Any]:
         tensor = self.form["tensors"][name]
@@ -183,9 +206,11 @@ class Manifest:
         bind = {"bind": form["bind"]} if form["bind"] else {}
         tables = [
             table("", top),
+            table("[optional_dims]", self.sizes.optional),
             table("[params]", self.params),
             table("[derived]", self.derived),
             *(table("[[rules]]", {"prefer": rule}) for rule in self.rules),
+            *(table("[[rules]]", rule) for rule in self.requirements()),
             table("[tensors]", self.tensors) or "\n[tensors]\n",
             table("[scalars]", scalars),
             table("[[stages]]", {"function": form["function"], "grid": self.grid, **bind}),

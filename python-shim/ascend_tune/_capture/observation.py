@@ -13,12 +13,15 @@ from .. import _native
 from .._inline.candidates import Candidates
 from .._inline.host import ASCEND_OPTIONS, CUDA_OPTIONS
 from .._inline.kernel import Call, is_size, storable
-from .._inline.source import literal
 from .._inline.space import UNSET, Listed
-from .symbolic import Symbol, Uncapturable, expression, plain, trace
+from .._inline.tensors import without_repeats
+from .._intercept.source import literal
+from .._intercept.symbolic import Symbol, Uncapturable, expression, plain, trace
 
 DTYPES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64", "bool": "int8"}
 DTYPES.update({name: name for name in ("int8", "uint8", "int16", "int32", "int64")})
+# Integer tensors hold lengths and indices, without which a check shows little. Larger ones are taken for data.
+MAX_INTEGERS = 1 << 16
 RESERVED = frozenset(_native.reserved_names())
 
 
@@ -52,6 +55,8 @@ class Form(TypedDict):
     derived: dict[str, str]
     params: dict[str, Parameter]
     rules: list[str]
+    #: Tiles that the kernel never steps by, each with the size that it must span.
+    spans: dict[str, str]
     grid: str
     tolerance: float
 
@@ -60,6 +65,8 @@ class Row(TypedDict):
     #: Integer arguments by their names, the axes and strides of tensors, and the numbers in callbacks.
     sizes: dict[str, int]
     floats: dict[str, float]
+    #: The contents of integer tensors, as nested lists.
+    integers: dict[str, Any]
     #: The values of the parameters in each configuration, where these are a list.
     listed: list[list[Any]] | None
     count: int
@@ -72,7 +79,7 @@ class Observation:
             raise Uncapturable(
                 f"it uses {', '.join(kernel.source.lost)}, which is no constant or jitted function"
             )
-        self.row = Row(sizes={}, floats={}, listed=None, count=0)
+        self.row = Row(sizes={}, floats={}, integers={}, listed=None, count=0)
         self.form = Form(
             function=kernel.name,
             source=kernel.source.text,
@@ -85,6 +92,7 @@ class Observation:
             derived={},
             params={},
             rules=[],
+            spans={},
             grid="",
             tolerance=_native.tolerance(call.dtypes) if tolerance is None else tolerance,
         )
@@ -100,6 +108,8 @@ class Observation:
                 self.add_argument(name, given[name])
         for name, dtype in zip(call.tensors, call.dtypes):
             self.add_tensor(name, dtype)
+        known = {*self.form["params"], *self.row["sizes"]}
+        self.form["spans"] = {tile: size for tile, size in kernel.spanning_tiles.items() if {tile, size} <= known}
         grid = self.traced(lambda meta: list(call.grid(meta) if callable(call.grid) else call.grid))
         self.form["grid"] = expression(grid, self.number)
 
@@ -134,6 +144,9 @@ class Observation:
         if dtype not in DTYPES or tensor is not self.call.tensors[name]:
             raise Uncapturable(f"`{name}` is no plain tensor of {', '.join(DTYPES)}")
         role = "in" if name not in flow.written else "inout" if name in flow.read else "out"
+        role = role if flow.is_complete else "inout"
+        if dtype in ("int16", "int32", "int64") and role != "out" and 0 < math.prod(tensor.shape) <= MAX_INTEGERS:
+            self.row["integers"][name] = without_repeats(tensor).tolist()
         axes = list(zip(tensor.shape, tensor.stride())) or [(1, 1)]
         self.form["tensors"][name] = Tensor(role=role, dtype=DTYPES[dtype], rank=len(axes))
         for axis, (size, stride) in enumerate(axes):

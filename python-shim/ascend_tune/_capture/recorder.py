@@ -27,6 +27,8 @@ LARGEST_FILE = 64 << 20
 @dataclass
 class Folder:
     form: Form
+    #: Each function's file and text, by which `check` sees an edit.
+    originals: list[tuple[str, str]]
     #: Their counts are of the calls that are not on disk yet.
     rows: list[Row] = field(default_factory=list)
 
@@ -48,7 +50,7 @@ class Recorder:
         """As with tuning, the first call with a key stands for all of them."""
         identity = (root, candidates, call.key, tuple(call.tensors))
         with self.lock:
-            if identity not in self.seen:
+            if is_new := identity not in self.seen:
                 self.seen[identity] = self.observe(root, call, candidates, tolerance)
             if (row := self.seen[identity]) is not None:
                 row["count"] += 1
@@ -56,6 +58,9 @@ class Recorder:
                     self.timer = threading.Timer(DELAY_SECONDS, self.flush)
                     self.timer.daemon = True
                     self.timer.start()
+        if is_new:
+            # A worker process may end without running any exit handler.
+            self.flush()
 
     def observe(self, root: str, call: Call, candidates: Candidates, tolerance: float | None) -> Row | None:
         try:
@@ -64,8 +69,8 @@ class Recorder:
             # The program being observed must go on, whatever its callbacks and constants are.
             warn(f"{call.kernel.name} is not captured: {error}. `ascend-tune new` starts a folder to fill in")
             return None
-        name = call.captured_as + digest(seen.form, list(seen.row["sizes"]))[:4]
-        self.folders.setdefault(Path(root, name), Folder(seen.form)).rows.append(seen.row)
+        name = call.captured_as + digest({k: v for k, v in seen.form.items() if k != "spans"}, list(seen.row["sizes"]))[:4]
+        self.folders.setdefault(Path(root, name), Folder(seen.form, call.kernel.source.originals)).rows.append(seen.row)
         return seen.row
 
     def flush(self) -> None:
@@ -74,7 +79,7 @@ class Recorder:
             for path, folder in self.folders.items():
                 if fresh := [row for row in folder.rows if row["count"]]:
                     try:
-                        merge(path, folder.form, fresh)
+                        merge(path, folder.form, folder.originals, fresh)
                     except (OSError, ValueError, LookupError, TypeError) as error:
                         warn(f"the calls of {folder.form['function']} cannot be written to {path}: {error}")
                         continue
@@ -97,7 +102,11 @@ def earlier_rows(file: Path) -> list[Row]:
             raise ValueError(f"it has version {document['version']!r}, and this ascend_tune reads {VERSION}")
         return [
             Row(
-                sizes=whole(row["sizes"]), floats=row["floats"], listed=row["listed"], count=int(row["count"])
+                sizes=whole(row["sizes"]),
+                floats=row["floats"],
+                integers=row.get("integers", {}),
+                listed=row["listed"],
+                count=int(row["count"]),
             )
             for row in document["calls"]
         ]
@@ -105,20 +114,24 @@ def earlier_rows(file: Path) -> list[Row]:
         raise ValueError(f"{file.name} cannot be read ({error}); move it away to start afresh") from error
 
 
-def merge(path: Path, form: Form, fresh: list[Row]) -> None:
+def merge(path: Path, form: Form, originals: list[tuple[str, str]], fresh: list[Row]) -> None:
     path.mkdir(parents=True, exist_ok=True)
     with open(path / ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         rows: dict[Hashable, Row] = {}
         for row in [*earlier_rows(path / "calls.json"), *fresh]:
             key = tuple(row["sizes"][name] for name in form["key"])
-            rows.setdefault(key, {**row, "count": 0})["count"] += row["count"]
+            kept = rows.setdefault(key, {**row, "count": 0})
+            kept["count"] += row["count"]
+            if kept["sizes"] == row["sizes"]:
+                kept["integers"] = kept["integers"] or row["integers"]
         manifest = Manifest(path.name, form, list(rows.values()))
         files = {
             "kernel.py.j2": template(form["source"]),
             "kernel.toml": manifest.text(),
             "shapes.csv": manifest.shapes_csv(),
-            "calls.json": json.dumps({"version": VERSION, "calls": manifest.rows}) + "\n",
+            "calls.json": json.dumps({"version": VERSION, "calls": manifest.rows, "originals": originals}) + "\n",
+            **({"reference.py": manifest.inputs()} if manifest.has_integers else {}),
         }
         for name, text in files.items():
             (path / ".partial").write_text(text, encoding="utf-8")

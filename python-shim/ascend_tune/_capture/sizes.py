@@ -11,6 +11,8 @@ from .observation import Form, Row
 
 # A tensor's axis is seldom the product of more arguments.
 MOST_FACTORS = 3
+# A grid's fixed size past this may be a count of rows, of which a check needs only so many.
+CHECKED_PROGRAMS = 8
 
 
 class Sizes:
@@ -23,11 +25,27 @@ class Sizes:
         #: Arguments that are no dimensions, as expressions.
         self.derived: dict[str, str] = {}
         self.known = {name: name for name in self.dims}
+        #: Relations that held in every call and may have done so by chance. A shape that breaks one is refused.
+        self.assumed: dict[str, None] = {}
+        #: Sizes of the grid that are also the tensors' first axis, with their values.
+        self.optional: dict[str, int] = {}
+        firsts = [self.columns[f"{tensor}_size0"] for tensor in form["tensors"]]
+        for name in re.findall(r"@(\w+)@", form["grid"]):
+            column, is_whole_axis = self.columns[name], f"[@{name}@]" in form["grid"]
+            is_free = len(set(column)) == 1 and all(column != self.columns[dim] for dim in self.dims)
+            if is_whole_axis and is_free and column[0] >= CHECKED_PROGRAMS and all(first == column for first in firsts):
+                self.optional[name], self.known[name] = column[0], name
         for name in arguments:
             if name in self.columns and name not in self.dims:
                 if (text := self.of(name)) != name:
                     self.derived[name] = text
                 self.known[name] = name
+                if name in form["constexprs"] and text.isdigit():
+                    self.assumed.update(dict.fromkeys(f"{name} == next_pow2({dim})" for dim in self.padded_to(name)))
+
+    def padded_to(self, name: str) -> list[str]:
+        """The dimensions of which a size was always the next power of two."""
+        return [dim for dim in self.dims if self.columns[name] == [1 << (n - 1).bit_length() for n in self.columns[dim]]]
 
     def of(self, name: str) -> str:
         """An expression for a size, which becomes a dimension if there is none."""
@@ -39,11 +57,14 @@ class Sizes:
     def explain(self, column: list[int]) -> str | None:
         if set(column) == {1}:
             return "1"
-        named = [name for name in [*self.dims, *self.derived] if set(self.columns[name]) != {1}]
+        named = [name for name in [*self.dims, *self.optional, *self.derived] if set(self.columns[name]) != {1}]
         for count in range(1, MOST_FACTORS + 1):
             for factors in itertools.combinations(named, count):
                 rows = zip(column, *(self.columns[name] for name in factors))
                 if all(size == math.prod(parts) for size, *parts in rows):
+                    for one, twin in itertools.product(factors, self.dims):
+                        if one in self.dims and twin not in factors and self.columns[twin] == self.columns[one]:
+                            self.assumed[" == ".join(sorted([one, twin]))] = None
                     return " * ".join(factors)
         if len(set(column)) == 1:
             return str(column[0])

@@ -1,27 +1,33 @@
-"""Runs configurations on the caller's own tensors, and leaves those as it found them. Rust decides."""
+"""Runs configurations on the caller's own tensors, for `src/python/evaluator.rs`, which decides."""
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import json
-import math
-from collections.abc import Callable, Iterator, Sequence
+import traceback
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from .. import _native
-from .._spelling import dtype_name
 from ..worker.service import describe
+from . import compiler_log
 from .host import Timer
 from .kernel import Call
-from .settings import warn
 from .space import Space
+from .tensors import Tensors
 
-# A checked tensor is held three times, and comparing it takes FP32 temporaries.
-COPIES = 12
-# For an integer output, where NaN cannot mark what a configuration leaves unwritten.
-UNWRITTEN = 85
+T = TypeVar("T")
+# Stand-ins for a default that does not run, before the search has to find one.
+MAX_DEFAULTS = 16
+
+
+@dataclass(frozen=True)
+class Limits:
+    budget: int | None
+    seconds: float | None
+    tolerance: float | None
 
 
 @dataclass(frozen=True)
@@ -43,111 +49,135 @@ class Hooks:
                 arguments[name].data.zero_()
 
 
-def extent(tensor: Any) -> range:
-    """The addresses from a tensor's first byte to its last."""
-    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
-    return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size())
-
-
-def is_float(tensor: Any) -> bool:
-    return "float" in dtype_name(tensor.dtype)
-
-
-def difference(found: Any, expected: Any) -> dict[str, float] | None:
-    from ..worker.checking import distance
-
-    if not is_float(found):
-        # Indices and counts are right or wrong.
-        return {"relative": float(bool((found != expected).any())), "worst": 0.0}
-    if dtype_name(found.dtype) != "float64":
-        found, expected = found.float(), expected.float()
-    return distance(found.reshape(-1), expected.reshape(-1))
+def without_locals(error: BaseException | None) -> None:
+    """A kept error would keep the tensors of every frame that it passed."""
+    while error is not None and error.__traceback__ is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__cause__ or error.__context__
 
 
 class Bench:
-    def __init__(self, call: Call, space: Space, hooks: Hooks) -> None:
-        self.call, self.space, self.hooks, self.host = call, space, hooks, call.host
+    def __init__(self, call: Call, space: Space, hooks: Hooks, limits: Limits) -> None:
+        self.call, self.space, self.hooks, self.limits, self.host = call, space, hooks, limits, call.host
         self.allows = space.allows
-        flow = call.kernel.flow
-        tensors = {name: tensor.data for name, tensor in call.tensors.items() if 0 not in tensor.shape}
-        asked, room = {*hooks.restore_value, *(hooks.checked or ())}, self.host.free_bytes() // COPIES
-        self.changed = {}
-        for name in (name for name in tensors if name in flow.written or name in asked):
-            room -= (size := math.prod(tensors[name].shape) * tensors[name].element_size())
-            if room >= 0 or name in asked:
-                self.changed[name] = tensors[name]
-            else:
-                room += size
-                warn(f"{call.kernel.name}: `{name}` is too large to copy, so it is not checked or restored")
-        self.originals = {name: tensor.clone() for name, tensor in self.changed.items()}
-        compared = flow.written if hooks.checked is None else hooks.checked
-        self.outputs = {name: tensor for name, tensor in self.changed.items() if name in compared}
-        inputs = [extent(t) for name, t in tensors.items() if name in flow.read or name not in flow.written]
-        spans = {name: extent(tensor) for name, tensor in self.changed.items()}
-        #: What the kernel only writes, even through another argument.
-        self.blank = [
-            name
-            for name, span in spans.items()
-            if not any(span.start < other.stop and other.start < span.stop for other in inputs)
-        ]
-        self.expected: dict[str, Any] | None = None
-        self.refusals: dict[tuple[int, ...], Exception] = {}
+        self.tensors = Tensors(call, [*hooks.restore_value], hooks.checked)
+        #: By point: a binary with the compiler's output, or why there is none.
+        self.compiled: dict[tuple[int, ...], tuple[Any, str] | Exception] = {}
+        self.compared: set[tuple[int, ...]] = set()
+        self.default: Any = None
+        self.is_blind, self.reports_fallbacks = False, True
         self.first_error: Exception | None = None
         self.unfinished: dict[str, Any] | None = None
         self.timer: Timer | None = None
 
-    def restore(self) -> None:
-        for name, tensor in self.changed.items():
-            tensor.copy_(self.originals[name])
+    def request(self) -> str:
+        space, limits, has_own_timer = self.space, self.limits, self.hooks.do_bench is not None
+        request = {
+            "params": list(space.stored.items()),
+            "members": None if space.members is None else list(space.members),
+            "defaults": list(itertools.islice(filter(self.suits, space.defaults()), MAX_DEFAULTS)),
+            "budget": limits.budget,
+            "seconds": limits.seconds,
+            "tolerance": _native.tolerance(self.call.dtypes) if limits.tolerance is None else limits.tolerance,
+            "width": self.host.compilers,
+            "method": "the caller's do_bench" if has_own_timer else self.host.method,
+            "has_timer": has_own_timer or not self.call.kernel.is_interpreted,
+        }
+        return json.dumps(request)
 
-    def compile(self, points: list[list[int]]) -> None:
-        def one(point: list[int]) -> None:
+    def close(self) -> None:
+        """Leaves the tensors as they were, and holds on to nothing."""
+        try:
+            self.tensors.restore()
+        finally:
+            vars(self).clear()
+
+    def suits(self, point: Sequence[int]) -> bool:
+        return self.call.suits(self.space.config(point))
+
+    def has_compared(self, point: Sequence[int]) -> bool:
+        return tuple(point) in self.compared
+
+    def compiler_log(self, point: Sequence[int]) -> str:
+        compiled = self.compiled.get(tuple(point))
+        return compiled[1] if isinstance(compiled, tuple) and self.reports_fallbacks else ""
+
+    def compile(self, points: Sequence[Sequence[int]]) -> None:
+        def one(point: tuple[int, ...]) -> None:
+            config = self.space.config(point)
             try:
-                self.call.launch(self.space.config(point), warmup=True)
+                self.compiled[point] = compiler_log.of(self.host.backend, lambda: self.call.launch(config, warmup=True))
             except Exception as error:
-                self.refusals[tuple(point)] = error
+                self.compiled[point] = error
 
-        if len(points) > 1:
-            with ThreadPoolExecutor(len(points), initializer=self.host.enter_thread) as pool:
-                list(pool.map(one, points))
+        fresh = [] if self.call.kernel.is_interpreted else [p for p in map(tuple, points) if p not in self.compiled]
+        if len(fresh) > 1:
+            with ThreadPoolExecutor(len(fresh), initializer=self.host.enter_thread) as pool:
+                list(pool.map(one, fresh))
+        elif fresh:
+            one(fresh[0])
 
-    def compare(self, point: Sequence[int]) -> str | None:
+    def accesses(self, binary: Any) -> tuple[Collection[str], Collection[str]]:
+        """The tensors that a configuration may read, and write. Where nothing tells, all."""
+        kernel, names = self.call.kernel, list(self.call.tensors)
+        if kernel.is_interpreted:
+            # With no compiled form, the source is trusted only for what is never read.
+            unread = kernel.flow.written - kernel.flow.read if kernel.flow.is_complete else set()
+            return [name for name in names if name not in unread], names
+        found = _native.accesses(str(getattr(binary, "asm", {}).get("ttir", "")))
+        if found is None or len(found) != len(names):
+            return names, names
+        return [n for n, (reads, _) in zip(names, found) if reads], [n for n, (_, writes) in zip(names, found) if writes]
+
+    def admit(self, point: Sequence[int]) -> Any:
+        """The configuration at `point`, once all that it may write has been copied."""
+        self.compile([point])
+        compiled = self.compiled.get(tuple(point), (None, ""))
+        if isinstance(compiled, Exception):
+            raise compiled
+        self.tensors.keep(*self.accesses(compiled[0]))
+        return self.space.config(point)
+
+    def compare(self, point: Sequence[int], allows_noise: bool) -> str | None:
         """How far the results are from those of the first configuration that ran; None for that one."""
-        config = self.space.config(point)
-        with self.dropping():
-            if refusal := self.refusals.pop(tuple(point), None):
-                raise refusal
+
+        def compare() -> str | None:
+            config, tensors = self.admit(point), self.tensors
+            if allows_noise and tensors.noise is None:
+                copies, factor = tensors.nudged_inputs()
+                self.run(self.default, self.call.replacing(copies), marks_outputs=True)
+                tensors.note_noise(factor)
             self.run(config, marks_outputs=True)
             self.host.synchronize()
-            if self.expected is None:
-                self.expected = {name: tensor.clone() for name, tensor in self.outputs.items()}
+            self.compared.add(tuple(point))
+            if tensors.expected is None:
+                tensors.expected = {name: tensor.clone() for name, tensor in tensors.outputs().items()}
+                self.default, self.is_blind = config, tensors.has_only_zeros()
                 return None
-            errors = {name: difference(self.outputs[name], values) for name, values in self.expected.items()}
+            errors = tensors.errors((tensors.noise or {}) if allows_noise else {})
             return json.dumps({"errors": errors, "damaged": []}) if errors else None
 
+        return self.attempt(compare)
+
     def time(self, point: Sequence[int], count: int) -> list[float]:
-        config = self.space.config(point)
-
-        if self.hooks.do_bench:
-            with self.dropping():
+        def time() -> list[float]:
+            config = self.admit(point)
+            if self.hooks.do_bench:
                 answer = self.hooks.do_bench(lambda: self.run(config), quantiles=(0.5, 0.2, 0.8))
-            return [1e3 * float(answer[0] if isinstance(answer, Sequence) else answer)]
-        self.timer = self.timer or self.host.timer()
-        with self.dropping():
-            return self.timer([(lambda: self.prepare(config), lambda: self.call.launch(config))] * count)
+                return [1e3 * float(answer[0] if isinstance(answer, Sequence) else answer)]
+            self.timer = self.timer or self.host.timer()
+            return self.timer([(lambda: self.prepare(config, self.call), lambda: self.call.launch(config))] * count)
 
-    def run(self, config: Any, *, marks_outputs: bool = False) -> None:
-        self.prepare(config, marks_outputs=marks_outputs)
-        self.call.launch(config)
+        return self.attempt(time)
 
-    def prepare(self, config: Any, *, marks_outputs: bool = False) -> None:
+    def run(self, config: Any, call: Call | None = None, *, marks_outputs: bool = False) -> None:
+        self.prepare(config, call or self.call, marks_outputs=marks_outputs)
+        (call or self.call).launch(config)
+
+    def prepare(self, config: Any, call: Call, *, marks_outputs: bool = False) -> None:
         self.finish(None)
-        for name, tensor in self.changed.items():
-            if name not in self.blank:
-                tensor.copy_(self.originals[name])
-            elif marks_outputs:
-                tensor.fill_(math.nan if is_float(tensor) else UNWRITTEN)
-        arguments = self.call.arguments(config)
+        self.tensors.reset(marks_outputs=marks_outputs)
+        arguments = call.arguments(config)
         if config.pre_hook:
             config.pre_hook(arguments)
         self.hooks.reset(arguments)
@@ -159,20 +189,23 @@ class Bench:
         if arguments is not None and self.hooks.post_hook:
             self.hooks.post_hook(arguments, exception=error)
 
-    @contextlib.contextmanager
-    def dropping(self) -> Iterator[None]:
+    def attempt(self, work: Callable[[], T]) -> T:
+        """An error drops the configuration, unless it is the caller's slip or the device is lost."""
         try:
-            yield
+            result = work()
         except _native.InputError:
             raise
         except Exception as error:
             if not self.host.is_healthy():
-                self.changed = {}
+                self.tensors.originals = {}
                 raise _native.TuneError(
                     f"a configuration of {self.call.kernel.name} faulted the device, which this process "
                     "cannot mend. Capture the kernel and sweep it: there, a fault costs one trial"
                 ) from error
-            self.first_error = self.first_error or error
+            self.first_error, reason = self.first_error or error, describe(error)
             self.finish(error)
-            raise _native.Dropped(describe(error)) from error
-        self.finish(None)
+            without_locals(error)
+        else:
+            self.finish(None)
+            return result
+        raise _native.Dropped(reason)

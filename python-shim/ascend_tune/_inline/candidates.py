@@ -12,8 +12,6 @@ from .kernel import Call, Kernel, digest, storable
 from .space import LONGEST_LIST, Listed, Ranges, Space, Where, make_config
 from .tiling import Tiling
 
-# Triton-Ascend documents the last and never reads it.
-PRUNERS = ["early_config_prune", "perf_model", "top_k", "prune_num_stages_by"]
 
 
 def values_of(name: str, values: Any) -> list[Any]:
@@ -51,9 +49,8 @@ class Candidates:
                 "configs is a list of triton.Config, or a dict from names to their values"
             )
         tuned = [*self.ranges, *{name: None for config in self.configs for name in config.all_kwargs()}]
-        for what, names, known in (("prune_configs_by", pruners, PRUNERS), ("default", default, tuned)):
-            for name in (name for name in names if name not in known):
-                raise _native.InputError(f"{what} has no `{name}`: {_native.hint(name, known)}")
+        for name in (name for name in default if name not in tuned):
+            raise _native.InputError(f"default has no `{name}`: {_native.hint(name, tuned)}")
         rows = [config.all_kwargs() for config in self.configs]
         stored = [
             {name: storable(value) for name, value in row.items()} for row in [*rows, self.ranges, default]
@@ -116,7 +113,7 @@ class Candidates:
             kept = list(early(kept, positional, **keywords) or ())
         if model := self.pruners.get("perf_model"):
             top_k = self.pruners.get("top_k", 1.0)
-            count = max(1, int(len(configs) * top_k if isinstance(top_k, float) and top_k <= 1 else top_k))
+            count = max(1, int(len(kept) * top_k if isinstance(top_k, float) and top_k <= 1 else top_k))
             if len(kept) > count:
                 kept = sorted(kept, key=lambda c: model(**positional, **keywords, **call.keywords(c)))[:count]
         return kept

@@ -1,4 +1,4 @@
-"""What a kernel does with its parameters, read from its source. Where in doubt, it reads and writes."""
+"""What a kernel does with its parameters, as far as its source tells."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .source import definition, is_jitted, is_tritons, resolve
+from .._intercept.source import definition, is_jitted, is_tritons, resolve
 
 WRITES = re.compile(r"store|atomic|scatter|index_put")
 READS = re.compile(r"load|atomic|gather|index_select")
@@ -49,8 +49,12 @@ class Flow:
             pass
         self.read: set[str] = set()
         self.written: set[str] = set()
+        #: False if it calls what cannot be followed, such as a function that it is passed.
+        self.is_complete = True
         for call in self.calls:
             helper = resolve(function, call.func)
+            is_local = isinstance(call.func, ast.Name) and call.func.id in self.sources
+            self.is_complete &= not is_local and not callee(call).startswith("inline_asm")
             if not is_jitted(helper) or is_tritons(helper.fn.__module__):
                 self.note_access(call)
             elif helper.fn not in callers:
@@ -83,6 +87,7 @@ class Flow:
                 noted.update(*map(self.origins, pointers))
 
     def note_helper(self, call: ast.Call, helper: Flow) -> None:
+        self.is_complete &= helper.is_complete
         passed = [*zip(helper.parameters, call.args), *((word.arg, word.value) for word in call.keywords)]
         for name, value in passed:
             for theirs, ours in ((helper.read, self.read), (helper.written, self.written)):

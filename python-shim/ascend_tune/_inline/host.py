@@ -35,6 +35,9 @@ class Host:
     def __init__(self, stands_for: str | None) -> None:
         import triton
 
+        from ..worker.interpreter import mend_for_any_program
+
+        mend_for_any_program()
         self.may_tune = stands_for is None
         self.current_device: Callable[[], int | None] = lambda: None
         own = _native.Chip("interpreter", f"triton {triton.__version__}", None)

@@ -7,14 +7,15 @@ import hashlib
 import inspect
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from .. import _native
+from .._intercept.source import Source, is_jitted, literal
 from .._spelling import dtype_name
 from .flow import Flow
 from .host import Host
-from .source import Source, is_jitted, literal
+from .settings import warn
 
 
 def digest(*parts: object) -> str:
@@ -30,6 +31,17 @@ def storable(value: Any) -> Any:
     if isinstance(value, (tuple, list)):
         return [storable(item) for item in value]
     return literal(value) or getattr(value, "__name__", None) or str(value)
+
+
+def code_of(function: Any) -> Any:
+    """What tells a callback from another, the same in every process."""
+    if isinstance(function, functools.partial):
+        plain = [*map(literal, function.args), *(f"{name}={literal(v)}" for name, v in function.keywords.items())]
+        return [code_of(function.func), *plain]
+    try:
+        return inspect.getsource(function).strip()
+    except (OSError, TypeError):
+        return getattr(function, "__qualname__", type(function).__qualname__)
 
 
 def tensor_of(value: Any) -> Any:
@@ -61,10 +73,16 @@ class Kernel:
         self.names = list(parameters)
         self.defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
         self.constexprs = {name for name, p in parameters.items() if "constexpr" in str(p.annotation)}
-        self.key = self.parameters("key", key)
-        by_value = {*self.key, *self.constexprs}
-        flags, by_class = [name in by_value for name in self.names], set(self.names) - by_value
-        self.fingerprint = _native.Fingerprint(flags, by_class).of
+        self.key = [key] if isinstance(key, str) else list(key or ())
+        for name in (name for name in self.key if name not in self.names):
+            warn(f"key names `{name}`, which {self.name} does not take: {_native.hint(str(name), self.names)}")
+        self.key = [name for name in self.key if name in self.names]
+
+    @functools.cached_property
+    def fingerprint(self) -> Callable[..., Hashable]:
+        """Launches with one fingerprint take one configuration, so it holds the sizes that a tile must span."""
+        by_value = {*self.key, *self.constexprs, *self.spanning_tiles.values()}
+        return _native.Fingerprint([name in by_value for name in self.names], set(self.names) - by_value).of
 
     def parameters(self, what: str, names: Sequence[str] | None) -> list[str]:
         names = [names] if isinstance(names, str) else list(names or ())
@@ -74,7 +92,7 @@ class Kernel:
                 raise _native.InputError(f"{what} names `{name}`, which {self.name} does not take: {hint}")
         return names
 
-    # Both wait for the first call, by when the helpers below the kernel are defined.
+    # These wait for the first call, by when the helpers below the kernel are defined.
     @functools.cached_property
     def source(self) -> Source:
         return Source(self.jitted)
@@ -108,7 +126,14 @@ class Call:
         }
         self.sizes = {name: value for name, value in values.items() if is_size(value)}
         self.variant = {name: value for name, value in values.items() if name not in self.sizes}
-        self.key = (*(repr(v) if isinstance(v, list) else v for v in values.values()), *self.dtypes)
+        # As Triton's autotuner spells it.
+        types = (str(getattr(self.named[name], "dtype", t.dtype)) for name, t in self.tensors.items())
+        self.key = (*(repr(v) if isinstance(v, list) else v for v in values.values()), *types)
+
+    def replacing(self, values: Mapping[str, Any]) -> Call:
+        args = [values.get(name, value) for name, value in zip(self.kernel.names, self.args)]
+        kwargs = {name: values.get(name, value) for name, value in self.kwargs.items()}
+        return Call(self.kernel, self.host, self.grid, args, kwargs)
 
     @property
     def captured_as(self) -> str:
@@ -139,9 +164,15 @@ class Call:
             meta[name] = heuristic(meta)
         return meta
 
-    def programs(self, config: Any) -> list[int]:
-        grid = self.grid(self.meta(self.keywords(config))) if callable(self.grid) else self.grid
-        return [int(size) for size in grid]
+    def count_programs(self, config: Any) -> int | None:
+        """None where the grid needs what a decorator below ours has yet to choose."""
+        try:
+            grid = self.grid(self.meta(self.keywords(config))) if callable(self.grid) else self.grid
+        except KeyError:
+            if self.kernel.has_only_heuristics:
+                raise
+            return None
+        return math.prod(map(int, grid))
 
     def spans(self, config: Any) -> bool:
         tiles = ((tile, self.named.get(size)) for tile, size in self.kernel.spanning_tiles.items())
@@ -149,4 +180,4 @@ class Call:
 
     def suits(self, config: Any) -> bool:
         """As far as can be seen without running it."""
-        return self.spans(config) and math.prod(self.programs(config)) <= self.host.chip.max_programs
+        return self.spans(config) and (self.count_programs(config) or 0) <= self.host.chip.max_programs

@@ -13,6 +13,10 @@ from .kernel import Call, Kernel
 Route = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 
 
+class TooManyPrograms(Exception):
+    """A launch has outgrown the configuration of its route. Nothing was launched."""
+
+
 class Convention(NamedTuple):
     """How a binary is launched. This is private to Triton, so only tested releases have one."""
 
@@ -137,7 +141,7 @@ def direct(call: Call, added: dict[str, Any], binary: Any, found: Convention, us
             grid = grid(meta)
         x, y, z = (grid[0], 1, 1) if len(grid) == 1 else (*grid, 1)[:3]
         if x * y * z > most_programs:
-            return usual(grid, args, kwargs)
+            raise TooManyPrograms
         values = reorder(values + tail)[:-1] if reorder else values + tail
         launch(x, y, z, stream_of(device), *fixed, *values)
         return binary

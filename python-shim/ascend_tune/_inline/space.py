@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import math
+import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import _native
-from .kernel import storable
+from .kernel import digest, storable
 
 Point = tuple[int, ...]
 Where = Callable[[dict[str, Any]], Any]
@@ -18,6 +20,8 @@ Where = Callable[[dict[str, Any]], Any]
 UNSET = ""
 # Pruning needs a list, and a longer one takes seconds to make.
 LONGEST_LIST = 100_000
+# Ranges are told apart by what `where` says of so many points.
+SAMPLED_POINTS = 2048
 
 
 def make_config(values: Mapping[str, Any], base: Any = None) -> Any:
@@ -49,6 +53,17 @@ class Space:
         self.places = {
             name: {repr(v): at for at, v in enumerate(values)} for name, values in self.stored.items()
         }
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of its configurations, as far as `where` and pruning leave them."""
+        if self.members is not None:
+            return digest(self.stored, sorted(self.members))
+        sizes, draw = [len(values) for values in self.domains.values()], random.Random(0).random
+        if math.prod(sizes) <= SAMPLED_POINTS:
+            return digest(self.stored, list(map(self.allows, itertools.product(*map(range, sizes)))))
+        sample = ([int(draw() * size) for size in sizes] for _ in range(SAMPLED_POINTS))
+        return digest(self.stored, list(map(self.allows, sample)))
 
     def place(self, name: str, value: Any) -> int | None:
         return self.places[name].get(repr(storable(value)))

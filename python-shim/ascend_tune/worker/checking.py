@@ -11,14 +11,14 @@ import numpy as np
 
 from .arrays import HostArrays
 from .operands import POISON, Operand, Operands, make_inputs
-from .program import Program, load_module, wanted
+from .program import Program, itemsize, load_module, wanted
 
 # The reference's result for the latest inputs, which every configuration of a sweep shares.
 _expected: dict[str, dict[str, Any]] = {}
 
 
 def operations(store: Operands) -> dict[str, Callable[..., Any]]:
-    on_store: list[Callable[..., Any]] = [check, initial_memory, set_baseline]
+    on_store: list[Callable[..., Any]] = [check, expect, initial_memory, set_baseline]
     bound = {operation.__name__: functools.partial(operation, store) for operation in on_store}
     return {**bound, "given_inputs": given_inputs}
 
@@ -29,6 +29,11 @@ def initial_memory(store: Operands, program: Program) -> bytes:
     for operand in operands:
         operand.reset()
     return b"".join(store.machine.to_host(operand.memory[operand.inside]) for operand in operands)
+
+
+def expect(store: Operands, program: Program) -> None:
+    """Runs the reference by itself, so that its errors are not laid to the kernel."""
+    reference_result(store, program, store.of(program))
 
 
 def given_inputs(program: Program, names: list[str]) -> dict[str, list[int]]:
@@ -116,12 +121,20 @@ def baseline_result(store: Operands, baseline: Program, memory: bytes | None = N
     return _expected[key]
 
 
-def distance(found: Any, expected: Any) -> dict[str, float] | None:
+def where(kept: Any, values: Any) -> Any:
+    """Zero elsewhere. Assigning through a mask is slow on an NPU."""
+    return values.masked_fill(~kept, 0) if hasattr(values, "masked_fill") else np.where(kept, values, 0)
+
+
+def distance(found: Any, expected: Any, noise: float = 0.0) -> dict[str, float] | None:
     """Relative errors in the Frobenius and the maximum norm. None where NaN or infinity is out of place."""
     agreed = (found == expected) | ((found != found) & (expected != expected))
-    difference, size = abs(found - expected), abs(expected)
-    difference[agreed] = 0
-    size[~(size < math.inf)] = 0
+    difference = where(~agreed, abs(found - expected))
+    if noise:
+        difference = where(~(difference <= noise), difference)
+    size = where(abs(expected) < math.inf, abs(expected))
+    if not math.prod(size.shape):
+        return {"relative": 0.0, "worst": 0.0}
     largest = float(size.max()) or 1.0
     difference /= largest
     size /= largest
@@ -140,7 +153,10 @@ def is_damaged(arrays: HostArrays, operand: Operand) -> bool:
         return bool((raw != arrays.snapshot(operand.initial)).any())
     if role == "counters" and bool(raw[operand.inside].any()):
         return True
+    if operand.tensor["data"]:
+        # The gaps of a recorded tensor hold its neighbours' data.
+        raw[operand.inside] = POISON
     as_bits = operand.tensor.copy()
-    as_bits["dtype"] = "int" + operand.tensor["dtype"].lstrip("bfinptu")
+    as_bits["dtype"] = f"int{8 * itemsize(operand.tensor['dtype'])}"
     arrays.elements(raw[operand.inside], as_bits)[...] = -1
     return bool((raw != POISON).any())

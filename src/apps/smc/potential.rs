@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::coupling::Coupling;
 use super::lattice::{Lattice, MOST_SHELLS};
 use super::{SmcError, composition};
 use crate::{suggest, text};
@@ -79,16 +80,25 @@ impl Potential {
 
     /// `file` names the text in messages.
     pub fn parse(source: &str, file: &str) -> Result<Self, SmcError> {
+        Self::parse_with(source, file, true)
+    }
+
+    /// A run that has begun goes on with the terms that it has.
+    pub(super) fn of_checkpoint(source: &str) -> Result<Self, SmcError> {
+        Self::parse_with(source, "", false)
+    }
+
+    fn parse_with(source: &str, file: &str, needs_every_term: bool) -> Result<Self, SmcError> {
         let parsed = toml::from_str(source).map_err(|error: toml::de::Error| {
             (error.span().unwrap_or_default(), error.message().trim_end().to_owned())
         });
-        parsed.and_then(|parsed| Self::check(parsed, source)).map_err(|(span, problem)| {
+        parsed.and_then(|parsed| Self::check(parsed, source, needs_every_term)).map_err(|(span, problem)| {
             let line = 1 + source.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
             SmcError::Potential { file: file.to_owned(), line, problem }
         })
     }
 
-    fn check(file: File, source: &str) -> Result<Self, Fault> {
+    fn check(file: File, source: &str, needs_every_term: bool) -> Result<Self, Fault> {
         if *file.version.get_ref() != 1 {
             return Err((file.version.span(), "this ascend-tune reads version 1; upgrade it".to_owned()));
         }
@@ -121,7 +131,7 @@ impl Potential {
                 quadratic: table(&terms.quadratic, &species, false)?,
             })
         });
-        Ok(Self {
+        let potential = Self {
             source: source.to_owned(),
             lattice: choose("lattice", &file.lattice, Lattice::ALL, |lattice| lattice.name())?,
             units: choose("unit", &file.units, UNITS, |units| units.0)?,
@@ -129,7 +139,16 @@ impl Potential {
             lattice_constant,
             composition,
             species,
-        })
+        };
+        let lost = Coupling::new(&potential).lost_term(&potential).filter(|_| needs_every_term);
+        let Some((shell, place, given, held)) = lost else { return Ok(potential) };
+        let [site, neighbour] = [place / potential.species.len(), place % potential.species.len()]
+            .map(|at| &potential.species[at]);
+        let problem = format!(
+            "{site}-{neighbour} = {given} would become {held:.3e}, because the largest term leaves too few digits for it. \
+             Make the largest term smaller: 50 times kT already keeps two atoms apart"
+        );
+        Err((file.shell.get_ref()[shell].span(), problem))
     }
 
     pub fn lattice(&self) -> Lattice {
@@ -265,6 +284,11 @@ mod tests {
     }
 
     #[test]
+    fn no_mutation_of_a_potential_causes_a_panic() {
+        crate::mutation::survives_text(EXAMPLE, |text| Potential::parse(text, "example").is_ok());
+    }
+
+    #[test]
     fn a_bad_potential_is_refused_with_its_line_and_cause() {
         for (right, wrong, expected) in [
             ("version = 1", "version = 2", "line 1: this ascend-tune reads version 1"),
@@ -281,6 +305,7 @@ mod tests {
             ),
             ("Cu-Zn = -1", "CuZn = -1", "line 7: `CuZn`: a term names two species"),
             ("Cu-Zn = -1", "Cu-Zn = nan", "line 7: `Cu-Zn`: NaN is no usable energy"),
+            ("Cu-Zn = -1", "Cu-Zn = -0.095\nZn-Zn = 1e6", "line 5: Cu-Zn = -0.095 would become"),
             ("Cu-Zn = -1", "Cu-Zn = 'big'", "line 7: invalid type"),
             ("Cu-Zn = -1", "Cu-Zn = -1\nZn-Cu = 2", "line 8: `Zn-Cu`: this term is already given as -1"),
             ("0.5\n", "0.5\n[[shell]]\n[[shell]]\n[[shell]]\n", "line 12: there are 4 shells"),

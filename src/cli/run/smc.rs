@@ -159,6 +159,7 @@ impl Args {
         let potential =
             self.potential.as_deref().map_or_else(|| Ok(Potential::example()), Potential::read)?;
         let mut bench = workbench(&self.device, context)?;
+        bench.skip_compiler();
         let projection = project(&bench, &potential, pins)?;
         emit_projection(&Heading::close("smc", &mut bench)?, &projection, context)
     }
@@ -244,7 +245,7 @@ fn catch_interrupts() -> &'static AtomicBool {
             std::process::exit(130);
         }
         if is_speaker() {
-            eprintln!("stopping after this step; interrupt again to stop at once");
+            say!("stopping after this step; interrupt again to stop at once");
         }
     });
     &RAISED

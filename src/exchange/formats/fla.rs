@@ -18,7 +18,7 @@ pub fn write(records: &[&Record]) -> Result<Vec<File>, FormatError> {
     }
     let mut kernels = BTreeMap::<&str, Vec<&Record>>::new();
     for record in records {
-        kernels.entry(&record.key.kernel).or_default().push(record);
+        kernels.entry(record.function_name()).or_default().push(record);
     }
     Ok(kernels.into_iter().map(|(kernel, records)| File::new(kernel, "json", document(records))).collect())
 }
@@ -38,7 +38,7 @@ fn document(mut records: Vec<&Record>) -> String {
     let entries: Map<String, Json> = records.iter().filter_map(entry).collect();
     let longest = records[records.len() - 1];
     let document = json!({
-        "kernel_name": longest.key.kernel,
+        "kernel_name": longest.function_name(),
         "triton_version": longest.key.compiler,
         "device": longest.key.device,
         "autotune_entries": entries,

@@ -11,7 +11,7 @@ const RESERVED: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false"
 
 /// FlagGems asks for a list by a name of its own: `addmm` for `addmm_kernel`.
 pub fn name(record: &Record) -> &str {
-    record.origin.as_ref().and_then(|origin| origin.list_name.as_deref()).unwrap_or(&record.key.kernel)
+    record.origin.as_ref().and_then(|origin| origin.list_name.as_deref()).unwrap_or(record.function_name())
 }
 
 pub fn write(winners: &Winners) -> String {

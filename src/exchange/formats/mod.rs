@@ -96,7 +96,7 @@ impl Format {
             Self::Json => vec![File::new("records", "json", write_export(records))],
             Self::Snapshot => vec![File::new("records", "snapshot", Snapshot::encode(records))],
             Self::Csv => vec![File::new("records", "csv", spreadsheet::write(records))],
-            Self::Triton => by_family(records, "configs", "py", |record| &record.key.kernel, triton::write),
+            Self::Triton => by_family(records, "configs", "py", Record::function_name, triton::write),
             Self::Flaggems => by_family(records, "tune_configs", "yaml", flaggems::name, flaggems::write),
             Self::Fla => fla::write(&current(records))?,
             Self::Table => vec![table::write(&current(records))],

@@ -12,7 +12,7 @@ const EMPTY_TABLE: &str = "= {}\n";
 pub fn write(records: &[&Record]) -> File {
     let mut kernels = BTreeMap::<&str, Vec<String>>::new();
     for record in records {
-        kernels.entry(&record.key.kernel).or_default().push(row(record));
+        kernels.entry(record.function_name()).or_default().push(row(record));
     }
     let lists: Vec<String> = kernels
         .iter()
