@@ -66,7 +66,7 @@ fn every_form_of_gemm_is_right_and_has_no_scalar_loop() {
         assert_eq!((&found["verdict"], &found["failure"]), (&json!("fits"), &Value::Null), "{form}");
         assert_eq!(units(&found), expected, "{form}");
         assert_eq!(found["scalar_loops"], 0, "{form}");
-        assert_eq!(found["checks"][0]["on"], "interpreter", "{form}");
+        assert_eq!(found["checks"][0]["on"], "simulator", "{form}");
     }
 }
 
