@@ -30,7 +30,8 @@ fn one_two_and_four_ranks_agree_with_scipy_and_send_what_the_formula_says() {
         let (others, solves) = ((p + q - 2) as f64, 1.0 + number(&run["iterations"]));
         let panels = 2.0 * nb * nb * blocks * (blocks - 1.0) / 2.0 * others;
         let vectors = solves * 2.0 * blocks * 4.0 * nb * (p - 1) as f64;
-        assert_eq!(all("bytes_sent").sum::<f64>(), panels + vectors);
+        let inverses = 2.0 * nb * nb * blocks * (p - 1) as f64;
+        assert_eq!(all("bytes_sent").sum::<f64>(), panels + inverses + vectors);
         assert!(all("compute_us").chain(all("host_us")).all(|us| us > 0.0));
         assert!(all("communication_us").all(|us| (us > 0.0) == (p * q > 1)));
         let (peak, planned) = (all("peak_device_bytes").fold(0.0, f64::max), number(&run["device_bytes"]));
@@ -39,6 +40,18 @@ fn one_two_and_four_ranks_agree_with_scipy_and_send_what_the_formula_says() {
     }
     // At this size the panels, which fall only as the grid's sides, are half of it all.
     assert!(peaks[1] < 0.65 * peaks[0] && peaks[2] < 0.65 * peaks[1], "{peaks:?}");
+}
+
+#[test]
+fn the_device_inverts_a_block_of_several_tiles_and_the_least_dominant_ones() {
+    let sandbox = Sandbox::new();
+    for (n, nb, first_error) in [(200, 128, 4e-5), (4, 32, 1e-3)] {
+        let run = sandbox.json(&format!("run hpl-mxp -d 910b --n {n} --block {nb} --output x.npy"));
+        assert_eq!([&run["diagonals_on"], &run["phases"]["diagonal_us"]], [&json!("device"), &json!(0.0)]);
+        assert!(number(&peer(&sandbox, &format!("judge x.npy {n}"))["error"]) < 1e-12);
+        let from_factors = number(&run["residuals"][0]) * f64::from(n) * 2f64.powi(-53);
+        assert!(from_factors < first_error, "{n}: {from_factors}");
+    }
 }
 
 #[test]
@@ -53,7 +66,8 @@ fn memory_falls_in_step_with_the_ranks_and_the_projection_follows_the_formula() 
 
     let rows = one["projection"]["rows"].as_array().unwrap();
     assert_eq!([&rows[0]["time_us"], &rows[7]["dies"]], [&one["time_us"], &json!(128)]);
-    let sent = 102_400f64.powi(2) * (8.0 + 16.0 - 2.0) / 128.0;
+    let nb = number(&one["block"]);
+    let sent = 102_400.0 * ((102_400.0 - nb) * (8.0 + 16.0 - 2.0) + 2.0 * nb * (8.0 - 1.0)) / 128.0;
     assert!((number(&rows[7]["bytes_sent"]) / sent - 1.0).abs() < 0.01);
     assert!(
         number(&rows[7]["communication_us"]) > 0.0 && number(&rows[2]["rate"]) > number(&rows[0]["rate"])
@@ -90,5 +104,6 @@ fn what_cannot_run_is_refused_up_front() {
         let message = sandbox.fails(&format!("run hpl-mxp -d 910b {options}"), 2);
         assert!(message.contains(cause), "{options}: {message}");
     }
-    sandbox.json("run hpl-mxp -d 910b --n 128768 --dry-run");
+    // Larger blocks would not fit.
+    assert_eq!(sandbox.json("run hpl-mxp -d 910b --n 128768 --dry-run")["block"], 256);
 }

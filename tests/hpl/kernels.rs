@@ -7,7 +7,7 @@ fn the_configurations_of_a_full_size_run_lower_with_no_scalar_loop() {
     let sandbox = Sandbox::new();
     let plan = sandbox.json("run hpl-mxp -d 910c --n 100000 --dry-run");
     let kernels = plan["kernels"].as_array().unwrap();
-    assert_eq!(kernels.len(), 5);
+    assert_eq!(kernels.len(), 6);
     for kernel in kernels {
         let settings =
             ["config", "variant"].iter().flat_map(|key| kernel[key].as_object().into_iter().flatten());

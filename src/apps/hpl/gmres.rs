@@ -6,7 +6,7 @@ use super::HplError;
 
 /// The benchmark's test: the scaled residual must end below this, within this many iterations.
 pub(crate) const THRESHOLD: f64 = 16.0;
-const MOST_ITERATIONS: usize = 50;
+const MAX_ITERATIONS: usize = 50;
 
 /// A system and an approximate inverse of its matrix.
 pub(super) trait Preconditioned {
@@ -40,14 +40,14 @@ pub(super) fn refine(
         residuals.pop();
         residuals.push(scaled);
         progress(&residuals);
-        if scaled < enough || !scaled.is_finite() || residuals.len() > MOST_ITERATIONS {
+        if scaled < enough || !scaled.is_finite() || residuals.len() > MAX_ITERATIONS {
             return Ok(Refined { x, residuals });
         }
         let mut cycle = Cycle::new(r);
         loop {
             let estimate = scaled * cycle.step(system)?;
             residuals.push(estimate);
-            if estimate < aim || !estimate.is_finite() || residuals.len() > MOST_ITERATIONS {
+            if estimate < aim || !estimate.is_finite() || residuals.len() > MAX_ITERATIONS {
                 break;
             }
             progress(&residuals);

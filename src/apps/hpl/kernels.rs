@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::HplError;
+use super::inverter::Place;
 use super::layout::Layout;
 use super::schedule::Kind;
 use crate::apps::Workbench;
@@ -19,6 +20,8 @@ pub(super) struct Kernels {
     pub generate: Option<Configured>,
     /// For the benchmark's matrix, on a device that has FP64.
     pub product: Option<Configured>,
+    /// For the benchmark's matrix, which needs no row exchanges.
+    pub invert: Option<Configured>,
 }
 
 impl Kernels {
@@ -62,11 +65,17 @@ impl Kernels {
             product: (is_benchmark && has_fp64)
                 .then(|| choose("hpl_product", &whole, &[], free))
                 .transpose()?,
+            invert: is_benchmark.then(|| choose("lu_invert", &[("nb", nb)], &[], free)).transpose()?,
         })
     }
 
+    pub fn inverts_on(&self) -> Place {
+        if self.invert.is_some() { Place::Device } else { Place::Host }
+    }
+
     pub fn choices(&self) -> Vec<Arc<Choice>> {
-        let all = self.updates.iter().chain([&self.substitute]).chain(&self.generate).chain(&self.product);
+        let all = self.updates.iter().chain([&self.substitute]);
+        let all = all.chain(&self.generate).chain(&self.product).chain(&self.invert);
         all.map(|kernel| Arc::clone(&kernel.choice)).collect()
     }
 }

@@ -129,11 +129,13 @@ impl Layout {
         3 * self.rows.held + 1
     }
 
-    /// With the generator's tables and the FP64 product's vectors, which take 24 bytes for a row or column.
+    /// With the generator's tables and the FP64 product's vectors, which take 24 bytes for a row or column, and
+    /// the inversion's two blocks, its pivot and its 8 bytes for a row.
     pub fn device_bytes(&self) -> u64 {
         let (nb, edge) = (self.nb as f64, (self.rows.held + self.columns.held) as f64);
         let blocks =
             4.0 * self.rows.held as f64 * self.columns.held as f64 + 2.0 * self.panel_blocks() as f64;
-        (nb * nb * blocks + nb * (4.0 * self.vector_blocks() as f64 + 24.0 * edge)) as u64
+        let inversion = 8.0 * nb * (nb + self.rows.held as f64) + 4.0 * nb.min(64.0).powi(2);
+        (nb * nb * blocks + nb * (4.0 * self.vector_blocks() as f64 + 24.0 * edge) + inversion) as u64
     }
 }

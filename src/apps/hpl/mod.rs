@@ -10,11 +10,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod diagonal;
 mod error;
 mod factor;
 mod generator;
 mod gmres;
+mod inverter;
 mod kernels;
 mod layout;
 mod model;

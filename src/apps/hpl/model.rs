@@ -1,6 +1,7 @@
 //! The modelled time of a solve: the cost model's for each product of the schedule, overlapped as the driver
 //! overlaps them with the host and the broadcasts.
 
+use super::inverter::{self, Place};
 use super::kernels::resized;
 use super::layout::Layout;
 use super::report::flops;
@@ -19,8 +20,11 @@ const HOST_BYTES_PER_US: f64 = 1e3;
 const REQUEST_US: f64 = 100.0;
 const LAUNCH_US: f64 = 20.0;
 const HOST_ENTRIES_PER_US: f64 = 24e3;
+/// A step's six products and two copies, and the requests that send the queue, start a broadcast and wait for it.
+const OTHER_LAUNCHES: f64 = 8.0;
+const REQUESTS_PER_BROADCAST: usize = 3;
 /// GMRES's iterations on a benchmark that fills a device, where no run has counted them.
-const USUAL_ITERATIONS: usize = 1;
+const EXPECTED_ITERATIONS: usize = 1;
 /// Groups of panels that are modelled. Each stands for those around it.
 const SAMPLED_GROUPS: usize = 16;
 const PAPER: &str = "approximately linear strong scaling on the 910A, 910B and 910C, up to 128 dies, where HCCL is over \
@@ -37,11 +41,14 @@ pub(crate) enum Scaling {
 
 impl Layout {
     /// By all ranks together, from device to device: each panel of L to the rest of the grid's rows and each of U
-    /// to the rest of its columns, then in each of `solves` two vectors down the columns.
-    fn bytes_sent(&self, solves: usize) -> f64 {
+    /// to the rest of its columns, each inverse that a device made down its column, then in each of `solves` two
+    /// vectors down the columns.
+    fn bytes_sent(&self, solves: usize, inverts_on: Place) -> f64 {
         let [p, q, blocks, nb] =
             [self.rows.ranks, self.columns.ranks, self.blocks, self.nb].map(|x| x as f64);
-        nb * nb * blocks * (blocks - 1.0) * (p + q - 2.0) + solves as f64 * 8.0 * nb * blocks * (p - 1.0)
+        let inverse = if inverts_on == Place::Device { 2.0 * nb * nb } else { 0.0 };
+        let down_a_column = inverse + solves as f64 * 8.0 * nb;
+        nb * nb * blocks * (blocks - 1.0) * (p + q - 2.0) + down_a_column * blocks * (p - 1.0)
     }
 }
 
@@ -52,7 +59,7 @@ impl Plan {
 
     /// What a run would report, as far as the model can tell.
     pub(crate) fn dry_run(&self) -> Result<Report, HplError> {
-        Ok(self.report(self.modelled_us(USUAL_ITERATIONS)?, Evidence::Modelled))
+        Ok(self.report(self.modelled_us(EXPECTED_ITERATIONS)?, Evidence::Modelled))
     }
 
     pub(super) fn modelled_us(&self, iterations: usize) -> Result<f64, HplError> {
@@ -66,18 +73,38 @@ impl Plan {
         Projection::new(links, "TFLOP/s", PAPER, |dies| {
             let growth =
                 if scaling == Scaling::Weak { dies as f64 / self.layout.ranks() as f64 } else { 1.0 };
-            let layout = options.layout((n as f64 * growth.sqrt()) as usize, self.is_benchmark, dies).ok()?;
-            layout.check_memory(self.device().memory_bytes, "").ok()?;
-            let compute_us = self.time_us(layout, USUAL_ITERATIONS, None).ok()?;
+            let n = (n as f64 * growth.sqrt()) as usize;
+            let layout = options.layout(self.device(), n, self.is_benchmark, dies).ok()?;
+            let compute_us = self.time_us(layout, EXPECTED_ITERATIONS, None).ok()?;
             Some(Projected {
                 dies,
                 problem: format!("N = {} on {}x{}", layout.n, layout.rows.ranks, layout.columns.ranks),
                 compute_us,
-                communication_us: self.time_us(layout, USUAL_ITERATIONS, Some(links)).ok()? - compute_us,
-                bytes_sent: layout.bytes_sent(1 + USUAL_ITERATIONS) / dies as f64,
+                communication_us: self.time_us(layout, EXPECTED_ITERATIONS, Some(links)).ok()? - compute_us,
+                bytes_sent: layout.bytes_sent(1 + EXPECTED_ITERATIONS, self.kernels.inverts_on())
+                    / dies as f64,
                 work: flops(layout.n) / 1e12,
             })
         })
+    }
+
+    fn inversion(&self, layout: &Layout, links: Option<Links>) -> Inversion {
+        let ([p, q], area) = (layout.grid(), (layout.nb * layout.nb) as f64);
+        let sending_us =
+            |members| links.map_or(0.0, |links| links.broadcast_us(2.0 * area, members, layout.ranks()));
+        let Some(kernel) = &self.kernels.invert else {
+            let inverting_us = 4.0 / 3.0 * area * layout.nb as f64 / HOST_FLOPS_PER_US;
+            let moving_us = 8.0 * area / HOST_BYTES_PER_US + REQUEST_US + sending_us(q) + sending_us(p);
+            return Inversion { on_device_us: 0.0, hidden_us: inverting_us + moving_us, queueing_us: 0.0 };
+        };
+        let steps = inverter::steps(kernel) as f64;
+        let broadcasts = links.map_or(0, |_| 2 * usize::from(p > 1) + usize::from(q > 1));
+        Inversion {
+            on_device_us: steps * kernel.modelled_us().unwrap_or(f64::NAN),
+            hidden_us: sending_us(p),
+            queueing_us: (2.0 * steps + OTHER_LAUNCHES) * LAUNCH_US
+                + (1 + REQUESTS_PER_BROADCAST * broadcasts) as f64 * REQUEST_US,
+        }
     }
 
     /// With no `links`, communication takes no time.
@@ -87,7 +114,8 @@ impl Plan {
             model(&self.kernels.updates[0]).and_then(|update| Ok([update, model(&self.kernels.substitute)?]));
         let [update, substitute] =
             models.map_err(|error| HplError::Workbench(crate::SelectError::from(error).into()))?;
-        let timer = Timer { plan: self, layout, links, update, substitute };
+        let inversion = self.inversion(&layout, links);
+        let timer = Timer { plan: self, layout, links, update, substitute, inversion };
 
         let group_us = |group: usize| -> Result<f64, HplError> {
             (group * layout.fused..layout.blocks).take(layout.fused).map(|k| timer.step_us(k)).sum()
@@ -105,12 +133,23 @@ impl Plan {
     }
 }
 
+/// What a diagonal block adds to its step.
+#[derive(Clone, Copy)]
+struct Inversion {
+    on_device_us: f64,
+    /// On the host and the links, while the device updates the panels.
+    hidden_us: f64,
+    /// A host that never waits for the device still has to queue the step.
+    queueing_us: f64,
+}
+
 struct Timer<'a> {
     plan: &'a Plan,
     layout: Layout,
     links: Option<Links>,
     update: CostModel,
     substitute: CostModel,
+    inversion: Inversion,
 }
 
 impl Timer<'_> {
@@ -132,18 +171,16 @@ impl Timer<'_> {
     fn step_us(&self, k: usize) -> Result<f64, HplError> {
         let layout = self.layout.seen_from(self.layout.rows.owner(k), self.layout.columns.owner(k));
         let ([p, q], area) = (layout.grid(), layout.nb * layout.nb);
-        let [behind_host, behind_broadcasts] = layout.trailing_updates(k);
-        let host = 4.0 / 3.0 * (area * layout.nb) as f64 / HOST_FLOPS_PER_US
-            + 8.0 * area as f64 / HOST_BYTES_PER_US
-            + REQUEST_US
-            + self.broadcast_us(2 * area, q)
-            + self.broadcast_us(2 * area, p);
+        let [behind_host, behind_broadcasts] = layout.trailing_updates(k, self.plan.kernels.inverts_on());
+        let Inversion { on_device_us, hidden_us, queueing_us } = self.inversion;
         let [lower, upper] = layout.broadcasts(k).map(|blocks| 2 * area * blocks.len());
         let broadcasts = self.broadcast_us(lower, q) + self.broadcast_us(upper, p);
-        Ok(self.products_us([layout.diagonal_update(k)])?
-            + self.products_us(layout.panel_updates(k).into_iter().chain([behind_host]))?.max(host)
+        let running = self.products_us([layout.diagonal_update(k)])?
+            + on_device_us
+            + self.products_us(layout.panel_updates(k).into_iter().chain([behind_host]))?.max(hidden_us)
             + self.products_us(layout.panel_solves(k))?
-            + self.products_us([behind_broadcasts])?.max(broadcasts))
+            + self.products_us([behind_broadcasts])?.max(broadcasts);
+        Ok(running.max(queueing_us))
     }
 
     /// Both triangles, each step taken at the mean height of a column.

@@ -9,9 +9,14 @@ use crate::space::Config;
 
 const BLOCK_SIDES: [usize; 7] = [32, 64, 128, 256, 512, 1024, 2048];
 /// The host's time for all the diagonal blocks grows as the square of this, and the requests to the device fall as it.
-const USUAL_BLOCK: usize = 256;
+const DEFAULT_BLOCK: usize = 256;
+/// The device inverts the benchmark's blocks, so they grow with N, up to this side. That saves steps, each of which
+/// has a fixed cost in launches and broadcasts.
+const MAX_DEFAULT_BLOCK: usize = 1024;
+/// The panels' triangular solves add 3 / B to the arithmetic of B blocks to a side, so larger blocks keep this many.
+const MIN_LARGE_BLOCKS: usize = 32;
 /// The depth of a fused update. Deeper ones hide the traffic of the FP32 matrix, and leave more to the thin panels.
-const USUAL_DEPTH: usize = 2048;
+const DEFAULT_DEPTH: usize = 2048;
 /// Kernels index a side with 32 bits.
 const LARGEST_N: usize = 1 << 30;
 
@@ -30,8 +35,29 @@ pub struct Options {
 }
 
 impl Options {
-    /// As the first of `ranks` ranks sees it.
-    pub(super) fn layout(&self, n: usize, is_benchmark: bool, ranks: usize) -> Result<Layout, HplError> {
+    /// As the first of `ranks` ranks sees it. Blocks grow past the default only while the system still fits.
+    pub(super) fn layout(
+        &self,
+        device: &Device,
+        n: usize,
+        is_benchmark: bool,
+        ranks: usize,
+    ) -> Result<Layout, HplError> {
+        let fits =
+            |layout: &Layout| layout.check_memory(device.memory_bytes, &format!("the {}", device.name));
+        let plain = self.plain_layout(n, is_benchmark, ranks)?;
+        fits(&plain)?;
+        if !is_benchmark || self.block.is_some() {
+            return Ok(plain);
+        }
+        let largest =
+            MAX_DEFAULT_BLOCK.min(n / MIN_LARGE_BLOCKS.max(4 * plain.rows.ranks.max(plain.columns.ranks)));
+        let sides = BLOCK_SIDES.into_iter().rev().filter(|nb| (DEFAULT_BLOCK + 1..=largest).contains(nb));
+        let with_side = |nb| Self { block: Some(nb), ..self.clone() }.plain_layout(n, true, ranks).ok();
+        Ok(sides.filter_map(with_side).find(|layout| fits(layout).is_ok()).unwrap_or(plain))
+    }
+
+    fn plain_layout(&self, n: usize, is_benchmark: bool, ranks: usize) -> Result<Layout, HplError> {
         let refuse = |cause: String| Err(HplError::Input(cause));
         // The benchmark's smaller matrices are singular.
         let least = if is_benchmark { 4 } else { 1 };
@@ -47,11 +73,11 @@ impl Options {
         // A user's matrix gains from pivoting in large blocks. A small benchmark is run to see the pipeline work.
         let blocks = if is_benchmark { 4 * p.max(q) } else { p.max(q) };
         let nb =
-            self.block.unwrap_or(n.div_ceil(blocks).next_power_of_two().clamp(BLOCK_SIDES[0], USUAL_BLOCK));
+            self.block.unwrap_or(n.div_ceil(blocks).next_power_of_two().clamp(BLOCK_SIDES[0], DEFAULT_BLOCK));
         if !BLOCK_SIDES.contains(&nb) {
             return refuse(format!("a block's side is {nb}, and must be one of {BLOCK_SIDES:?}"));
         }
-        match self.fuse.unwrap_or((USUAL_DEPTH / nb).min(n / nb / 4).max(1)) {
+        match self.fuse.unwrap_or((DEFAULT_DEPTH / nb).min(n / nb / 4).max(1)) {
             0 => refuse("the number of fused panels must be 1 or more".to_owned()),
             fused => Ok(Layout::new(n, nb, fused, [p, q])),
         }
@@ -70,8 +96,7 @@ pub(crate) fn check_fit(
     options: &Options,
     ranks: usize,
 ) -> Result<(), HplError> {
-    let layout = options.layout(system.n, system.given.is_none(), ranks)?;
-    layout.check_memory(device.memory_bytes, &format!("the {}", device.name))
+    options.layout(device, system.n, system.given.is_none(), ranks).map(drop)
 }
 
 impl Layout {
@@ -107,9 +132,8 @@ impl Plan {
         options: &Options,
         ranks: usize,
     ) -> Result<Self, HplError> {
-        check_fit(bench.device(), system, options, ranks)?;
         let is_benchmark = system.given.is_none();
-        let layout = options.layout(system.n, is_benchmark, ranks)?;
+        let layout = options.layout(bench.device(), system.n, is_benchmark, ranks)?;
         let kernels = Kernels::choose(bench, &layout, is_benchmark, &options.pins)?;
         Ok(Self { layout, kernels, is_benchmark })
     }

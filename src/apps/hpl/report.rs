@@ -37,9 +37,11 @@ pub struct Report {
     pub residuals: Vec<f64>,
     /// Where the FP64 products of the refinement are taken: `host` or `device`.
     pub residuals_on: &'static str,
+    /// Where the diagonal blocks are inverted: `host` or `device`.
+    pub diagonals_on: &'static str,
     pub phases: Option<Phases>,
     /// For the trailing update, the panels' update and solve, and substitution; then, where they are used, for
-    /// the generator and the FP64 product.
+    /// the generator, the FP64 product and the inversion of diagonal blocks.
     pub kernels: Vec<Arc<Choice>>,
 }
 
@@ -53,6 +55,7 @@ pub struct Phases {
     pub load_us: f64,
     pub factor_us: f64,
     /// The host's part of `factor_us`, on diagonal blocks, while the device updates the trailing matrix.
+    /// It is zero where the device inverts them.
     pub diagonal_us: f64,
     pub refine_us: f64,
     /// The part of `refine_us` in triangular solves.
@@ -76,6 +79,7 @@ impl Plan {
             iterations: None,
             residuals: Vec::new(),
             residuals_on: if self.kernels.product.is_some() { "device" } else { "host" },
+            diagonals_on: if self.kernels.invert.is_some() { "device" } else { "host" },
             phases: None,
             kernels: self.kernels.choices(),
         }

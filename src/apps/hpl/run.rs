@@ -6,6 +6,7 @@ use faer::{Col, ColRef};
 
 use super::factor::{Factors, factor};
 use super::gmres::{Preconditioned, Refined, THRESHOLD, refine};
+use super::inverter;
 use super::rank::Rank;
 use super::share::{Share, largest};
 use super::{HplError, Options, Phases, Plan, Report, System};
@@ -66,11 +67,12 @@ impl Plan {
 
         progress(Stage::Loading);
         let share = Share::load(&mut rank, system, &self.kernels)?;
+        let mut inverter = inverter::open(&mut rank, &share, &self.kernels)?;
         rank.lease.session.synchronize()?;
         rank.lease.session.open_account()?;
         phases.load_us = lap();
 
-        let factors = factor(&mut rank, &share, |done| progress(Stage::Factoring(done)))?;
+        let factors = factor(&mut rank, inverter.as_mut(), |done| progress(Stage::Factoring(done)))?;
         (phases.factor_us, phases.diagonal_us) = (lap(), 1e6 * factors.inverting.as_secs_f64());
 
         // The benchmark wants only to pass. A user's system is taken as far as LAPACK's dsgesv takes it.

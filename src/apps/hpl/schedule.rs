@@ -1,12 +1,13 @@
 //! The products of each step of the factorisation, for one rank.
 //!
 //! Panels go in groups of `fused`. A group updates the trailing matrix in one product, which is put off and cut into
-//! slices, one for each step of the next group: they keep the device busy while the host factors a diagonal block
+//! slices, one for each step of the next group: they keep the device busy while a host inverts a diagonal block
 //! and while panels are broadcast. That is the look-ahead. The next group's own panels cannot wait for it, so each
 //! takes the updates that it lacks in one product just before it is needed.
 
 use std::ops::Range;
 
+use super::inverter::Place;
 use super::layout::Layout;
 
 /// The variants of the `lu_update` kernel.
@@ -59,7 +60,7 @@ impl Layout {
         (k / self.fused).saturating_sub(1) * self.fused..k
     }
 
-    /// Brings diagonal block `k` up to date, ahead of its panels, so that the host can start on it.
+    /// Brings diagonal block `k` up to date, ahead of its panels, so that its inversion can start.
     pub fn diagonal_update(&self, k: usize) -> Option<Product> {
         let (row, column) = self.diagonal(k).filter(|_| k > 0)?;
         self.product(Kind::Trailing, row..row + 1, column..column + 1, self.pending(k))
@@ -111,7 +112,7 @@ impl Layout {
     }
 
     /// Step `k`'s slice of the previous group's update, in two parts: behind the host, and behind the broadcasts.
-    pub fn trailing_updates(&self, k: usize) -> [Option<Product>; 2] {
+    pub fn trailing_updates(&self, k: usize, inverts_on: Place) -> [Option<Product>; 2] {
         let (group, step) = (k / self.fused, k % self.fused);
         if group == 0 {
             return [None, None];
@@ -119,7 +120,12 @@ impl Layout {
         let next = (group + 1) * self.fused;
         let rows = self.rows.starting_at(next);
         let cut = |halves: usize| rows.start + rows.len() * halves / (2 * self.fused);
-        let middle = cut(2 * step + if self.ranks() == 1 { 2 } else { 1 });
+        let halves_behind_host = match inverts_on {
+            Place::Device => 0,
+            Place::Host if self.ranks() == 1 => 2,
+            Place::Host => 1,
+        };
+        let middle = cut(2 * step + halves_behind_host);
         [cut(2 * step)..middle, middle..cut(2 * step + 2)].map(|rows| {
             let panels = (group - 1) * self.fused..group * self.fused;
             self.product(Kind::Trailing, rows, self.columns.starting_at(next), panels)
@@ -132,7 +138,7 @@ mod tests {
     use super::*;
 
     /// Follows one rank's steps, noting which panel each slot holds and which have updated each block.
-    fn follow(layout: Layout) {
+    fn follow(layout: Layout, place: Place) {
         let mut applied = vec![Vec::new(); layout.matrix_blocks()];
         let mut ring = vec![usize::MAX; layout.slots()];
         let mut apply = |product: Option<Product>, ring: &[usize]| {
@@ -142,7 +148,8 @@ mod tests {
             }
         };
         for k in 0..layout.blocks {
-            let ([lower, upper], [early, late]) = (layout.panel_updates(k), layout.trailing_updates(k));
+            let ([lower, upper], [early, late]) =
+                (layout.panel_updates(k), layout.trailing_updates(k, place));
             [layout.diagonal_update(k), lower, upper, early].into_iter().for_each(|it| apply(it, &ring));
             ring[k % layout.slots()] = k;
             apply(late, &ring);
@@ -159,7 +166,9 @@ mod tests {
         for [p, q] in [[1, 1], [1, 2], [2, 1], [2, 2], [3, 4]] {
             for (blocks, fused) in (1..24).flat_map(|blocks| [1, 2, 3, 8].map(|fused| (blocks, fused))) {
                 let layout = Layout::new(32 * blocks - 5, 32, fused, [p, q]);
-                (0..p * q).for_each(|rank| follow(layout.seen_from(rank / q, rank % q)));
+                for place in [Place::Host, Place::Device] {
+                    (0..p * q).for_each(|rank| follow(layout.seen_from(rank / q, rank % q), place));
+                }
             }
         }
     }

@@ -150,9 +150,9 @@ impl Share {
         Ok(Self { entries, on_device: None, shifts, rhs, row_scales, column_scales, norms })
     }
 
-    /// What to add to the diagonal of the device's block `k`. In the padding, that is all there is.
-    pub fn shifts(&self, k: usize, nb: usize) -> impl Iterator<Item = f64> {
-        (k * nb..(k + 1) * nb).map(|row| self.shifts.get(row).copied().unwrap_or(HEADROOM))
+    /// What to add to the device's diagonal in `row`. In the padding, that is all there is.
+    pub fn shift(&self, row: usize) -> f64 {
+        self.shifts.get(row).copied().unwrap_or(HEADROOM)
     }
 
     /// Leaves later products to the host.

@@ -22,7 +22,7 @@ const LONG_IN_THE_INTERPRETER: usize = 4096;
 /// HPL's own.
 const RULE_WIDTH: usize = 80;
 /// Of a side of the grid.
-const MOST_RANKS: usize = 1 << 12;
+const MAX_RANKS: usize = 1 << 12;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("system").required(true))]
@@ -42,7 +42,7 @@ pub struct Args {
     /// Write the solution: Matrix Market if the name ends in .mtx, else .npy
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The side of a block, a power of two from 32 to 2048 [default: 256, or less for a small system]
+    /// The side of a block, a power of two from 32 to 2048 [default: 256; less for a small system, and up to 1024 for a large benchmark]
     #[arg(long, visible_alias = "nb", value_name = "NB")]
     block: Option<usize>,
     /// Panels in one update of the trailing matrix [default: 2048 / NB, or fewer for a small system]
@@ -148,9 +148,9 @@ fn solve(
 }
 
 fn grid(typed: &str) -> Result<[usize; 2], String> {
-    let side = |side: &str| side.trim().parse().ok().filter(|ranks| (1..=MOST_RANKS).contains(ranks));
+    let side = |side: &str| side.trim().parse().ok().filter(|ranks| (1..=MAX_RANKS).contains(ranks));
     let sides = typed.split_once(['x', 'X', '×', ',']).and_then(|(p, q)| Some([side(p)?, side(q)?]));
-    sides.ok_or_else(|| format!("a grid is rows by columns, such as 2x4, each from 1 to {MOST_RANKS}"))
+    sides.ok_or_else(|| format!("a grid is rows by columns, such as 2x4, each from 1 to {MAX_RANKS}"))
 }
 
 /// HPL's lines, which people's scripts look for. Only a run that passed has a rate.
@@ -216,14 +216,19 @@ fn summary(Document { heading, report, .. }: &Document) -> String {
         ]
         .map(text::time);
         let place = format!("(measured on the {})", heading.runs_on);
+        let diagonals = match report.diagonals_on {
+            "host" => format!("{diagonal} of the host's on diagonal blocks"),
+            _ => "the diagonal blocks on the device".to_owned(),
+        };
         rows.extend([
-            ("factoring", format!("{factor}, with {diagonal} of the host's on diagonal blocks {place}")),
+            ("factoring", format!("{factor}, with {diagonals} {place}")),
             ("refining", format!("{refine}, with {substitute} in triangular solves {place}")),
             ("not timed", format!("{setup} to start and compile, {load} to load the matrix {place}")),
         ]);
     }
+    let uses = ["trailing update", "panel update", "panel solve", "substitution", "generator"].into_iter();
     let uses =
-        ["trailing update", "panel update", "panel solve", "substitution", "generator", "FP64 product"];
-    rows.extend(uses.into_iter().zip(report.kernels.iter().map(|choice| configuration(choice))));
+        uses.chain((*residuals_on == "device").then_some("FP64 product")).chain(["diagonal inversion"]);
+    rows.extend(uses.zip(report.kernels.iter().map(|choice| configuration(choice))));
     table(&rows.into_iter().map(|(name, value)| vec![name.to_owned(), value]).collect::<Vec<_>>())
 }

@@ -1,4 +1,4 @@
-//! The host's part of the factorisation: a diagonal block's LU and its two inverses, in FP64.
+//! A block's LU with row exchanges, and the inverses of both factors, in FP64.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
@@ -10,7 +10,7 @@ use half::slice::HalfFloatSliceExt;
 /// An inverse's largest entry is scaled to at most 2 to this, near the top of FP16's range.
 const TOP_EXPONENT: i32 = 14;
 /// A pivot below this has an inverse that FP32 cannot scale back. The matrix's rows have entries near 1.
-const LEAST_PIVOT: f64 = 1e-30;
+const MIN_PIVOT: f64 = 1e-30;
 /// In smaller blocks, waking threads takes longer than the work.
 const PARALLEL_FROM: usize = 512;
 
@@ -45,7 +45,7 @@ impl Inverse {
     pub fn roundings(&self) -> impl Iterator<Item = f64> {
         let (scale, diagonal) = (self.scale(), self.exact.len().isqrt() + 1);
         let pairs = self.exact.iter().zip(self.entries()).step_by(diagonal);
-        pairs.map(move |(exact, half)| if half.is_normal() { exact / (scale * half.to_f64()) } else { 1.0 })
+        pairs.map(move |(exact, half)| super::rounding(exact / scale, *half))
     }
 
     /// Fills the message, with column `from[j]` of the exact inverse as column `j`.
@@ -94,8 +94,7 @@ impl Diagonal {
         let stack = MemStack::new(&mut scratch);
         lu_in_place(self.factors.as_mut(), &mut order, &mut places, par, stack, Default::default());
         let factors = self.factors.as_ref();
-        if let Some(column) =
-            (0..nb).find(|&i| !(LEAST_PIVOT..f64::INFINITY).contains(&factors[(i, i)].abs()))
+        if let Some(column) = (0..nb).find(|&i| !(MIN_PIVOT..f64::INFINITY).contains(&factors[(i, i)].abs()))
         {
             return Err(Breakdown::ZeroPivot(column));
         }
