@@ -10,6 +10,7 @@
 // Small things that any layer may use.
 mod blame;
 mod chart;
+mod linalg;
 mod suggest;
 mod text;
 

@@ -5,7 +5,6 @@ mod descend;
 mod features;
 mod guide;
 mod history;
-mod matrix;
 mod moves;
 mod race;
 mod replay;

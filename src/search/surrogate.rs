@@ -1,8 +1,8 @@
 //! A Gaussian process over a pool of candidates. A new trial costs one pass over the pool, not a new solve.
 
 use super::features::{Site, gap, likeness};
-use super::matrix::{Cholesky, add_scaled, dot};
 use super::weights::Weights;
+use crate::linalg::{Cholesky, add_scaled, dot};
 
 /// Candidates are stored by column in blocks of this many, for vector instructions and the cache.
 const LANES: usize = 64;

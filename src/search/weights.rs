@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::features::{gap, likeness, likeness_slope};
-use super::matrix::{Cholesky, add_scaled, dot, symmetric_product};
+use crate::linalg::{Cholesky, add_scaled, dot, symmetric_product};
 
 /// The share of the scores' variance that no parameter explains: as first guessed, and at the least.
 const USUAL_NOISE: f64 = 0.01;

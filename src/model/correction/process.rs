@@ -1,5 +1,7 @@
 //! Gaussian-process regression: a linear trend, plus a smooth bump around each sample.
 
+use crate::linalg::{Cholesky, dot};
+
 /// Tried in turn; the likeliest pair is kept. Noise is a variance relative to the trend's, and reach a squared
 /// distance in standard deviations of one feature.
 const NOISES: [f64; 4] = [0.03, 0.15, 0.75, 4.0];
@@ -52,10 +54,6 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     values.sum::<f64>() / count
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
 impl Point {
     fn at(axes: &[Axis], value: impl Fn(usize) -> f64) -> Self {
         let root = (axes.len() as f64).sqrt();
@@ -72,23 +70,15 @@ impl Point {
 /// Solves (`covariance` + `noise`) weights = `targets` by Cholesky's method, from the lower triangle. Also gives the
 /// targets' log-likelihood at the best overall scale, up to a constant.
 fn solve(covariance: &[Vec<f64>], noise: f64, targets: &[f64]) -> (Vec<f64>, f64) {
-    let (mut factor, mut weights): (Vec<Vec<f64>>, Vec<f64>) = (Vec::new(), Vec::new());
-    for (i, (entries, target)) in covariance.iter().zip(targets).enumerate() {
-        let mut row = Vec::with_capacity(i + 1);
-        for (j, above) in factor.iter().enumerate() {
-            row.push((entries[j] - dot(&row, above)) / above[j]);
-        }
-        row.push((entries[i] + noise - dot(&row, &row)).sqrt());
-        weights.push((target - dot(&row, &weights)) / row[i]);
-        factor.push(row);
+    let mut factor = Cholesky::default();
+    for (i, row) in covariance.iter().enumerate() {
+        factor.push(row[..i].iter().copied(), row[i] + noise);
     }
-    let spread: f64 = factor.iter().enumerate().map(|(i, row)| row[i].ln()).sum();
-    let likelihood = -spread - targets.len() as f64 / 2.0 * (dot(&weights, &weights) + 1e-12).ln();
-    for (i, row) in factor.iter().enumerate().rev() {
-        weights[i] /= row[i];
-        (0..i).for_each(|j| weights[j] -= row[j] * weights[i]);
-    }
-    (weights, likelihood)
+    let whitened = factor.whiten(targets.iter().copied().map(Some));
+    let half_log_determinant: f64 = factor.rows().iter().enumerate().map(|(i, row)| row[i].ln()).sum();
+    let likelihood =
+        -half_log_determinant - targets.len() as f64 / 2.0 * (dot(&whitened, &whitened) + 1e-12).ln();
+    (factor.back_substitute(whitened), likelihood)
 }
 
 impl Process {

@@ -1,9 +1,9 @@
-//! The Cholesky factor of a covariance matrix, grown a row at a time as trials come in.
+//! The linear algebra of Gaussian processes: a Cholesky factor that grows a row at a time, and vector sums.
 
 use std::ops::{AddAssign, Mul};
 
 /// Keeps a row that all but repeats an earlier one from dividing by zero.
-const SMALLEST_PIVOT: f64 = 1e-9;
+const MIN_PIVOT: f64 = 1e-9;
 
 #[derive(Default)]
 pub struct Cholesky {
@@ -14,7 +14,7 @@ impl Cholesky {
     /// Adds a variable, given its covariance with each earlier one and with itself.
     pub fn push(&mut self, covariances: impl Iterator<Item = f64>, variance: f64) {
         let mut row = self.whiten(covariances.map(Some));
-        row.push((variance - dot(&row, &row)).max(SMALLEST_PIVOT).sqrt());
+        row.push((variance - dot(&row, &row)).max(MIN_PIVOT).sqrt());
         self.rows.push(row);
     }
 
@@ -30,6 +30,16 @@ impl Cholesky {
             solved.push(value.map_or(0.0, |value| (value - dot(&solved, row)) / row[solved.len()]));
         }
         solved
+    }
+
+    /// Solves `Lᵀ x = whitened`. After [`Self::whiten`], that solves the covariance matrix's system.
+    pub fn back_substitute(&self, mut whitened: Vec<f64>) -> Vec<f64> {
+        for (i, row) in self.rows.iter().enumerate().rev() {
+            whitened[i] /= row[i];
+            let solved = whitened[i];
+            add_scaled(&mut whitened[..i], -solved, row);
+        }
+        whitened
     }
 
     /// The lower triangle of the covariance matrix's inverse.
