@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::HplError;
 use super::inverter::Inverter;
+use super::local::HEADROOM;
 use super::rank::Rank;
-use super::share::HEADROOM;
 use crate::device::Dtype;
 
 /// L is stored times [`HEADROOM`], so this subtracts its product with anything.

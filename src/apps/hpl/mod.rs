@@ -17,13 +17,13 @@ mod gmres;
 mod inverter;
 mod kernels;
 mod layout;
+mod local;
 mod model;
 mod plan;
 mod rank;
 mod report;
 mod run;
 mod schedule;
-mod share;
 mod substitute;
 mod system;
 

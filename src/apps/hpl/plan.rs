@@ -18,7 +18,7 @@ const MIN_LARGE_BLOCKS: usize = 32;
 /// The depth of a fused update. Deeper ones hide the traffic of the FP32 matrix, and leave more to the thin panels.
 const DEFAULT_DEPTH: usize = 2048;
 /// Kernels index a side with 32 bits.
-const LARGEST_N: usize = 1 << 30;
+const MAX_N: usize = 1 << 30;
 
 /// How to solve. What is `None` is chosen from the size and the number of ranks.
 #[derive(Clone, Debug, Default)]
@@ -61,8 +61,8 @@ impl Options {
         let refuse = |cause: String| Err(HplError::Input(cause));
         // The benchmark's smaller matrices are singular.
         let least = if is_benchmark { 4 } else { 1 };
-        if !(least..=LARGEST_N).contains(&n) {
-            return refuse(format!("N is {n}, and must be from {least} to {LARGEST_N}"));
+        if !(least..=MAX_N).contains(&n) {
+            return refuse(format!("N is {n}, and must be from {least} to {MAX_N}"));
         }
         let [p, q] = self.grid.unwrap_or_else(|| squarest(ranks));
         if p.checked_mul(q) != Some(ranks) || ranks == 0 {

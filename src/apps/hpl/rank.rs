@@ -14,13 +14,13 @@ use crate::runtime::{Buffer, Launch, Loaded, Queue, Session};
 use crate::workbench::Configured;
 
 /// A session, and what a solve has put in it. Dropping it frees those, however the solve ends.
-pub(super) struct Lease<'a> {
+pub(super) struct Resources<'a> {
     pub session: &'a mut Session,
     buffers: Vec<Buffer>,
     programs: Vec<Loaded>,
 }
 
-impl Lease<'_> {
+impl Resources<'_> {
     pub fn alloc(&mut self, dtype: Dtype, len: usize) -> Result<Buffer, HplError> {
         let buffer = self.session.alloc(dtype, len as u64)?;
         self.buffers.push(buffer);
@@ -41,7 +41,7 @@ impl Lease<'_> {
     }
 }
 
-impl Drop for Lease<'_> {
+impl Drop for Resources<'_> {
     fn drop(&mut self) {
         // If these fail the worker is gone, and its memory with it.
         drop(self.programs.drain(..).try_for_each(|loaded| self.session.unload(loaded)));
@@ -51,7 +51,7 @@ impl Drop for Lease<'_> {
 
 pub(super) struct Rank<'a> {
     pub layout: Layout,
-    pub lease: Lease<'a>,
+    pub resources: Resources<'a>,
     pub world: Group,
     /// The ranks that hold the same rows of the matrix, and those that hold the same columns.
     pub row: Group,
@@ -71,18 +71,18 @@ impl<'a> Rank<'a> {
     pub fn open(session: &'a mut Session, layout: Layout, kernels: &Kernels) -> Result<Self, HplError> {
         let [row, column] = session.grid(layout.rows.ranks, layout.columns.ranks)?;
         let (world, layout) = (session.world(), layout.seen_from(column.rank(), row.rank()));
-        let mut lease = Lease { session, buffers: Vec::new(), programs: Vec::new() };
+        let mut resources = Resources { session, buffers: Vec::new(), programs: Vec::new() };
         let (nb, blocks, panel_blocks) = (layout.nb, layout.matrix_blocks(), layout.panel_blocks());
-        let matrix = lease.alloc(Dtype::Fp32, blocks * nb * nb)?;
-        let panels = lease.alloc(Dtype::Fp16, panel_blocks * nb * nb)?;
-        let vectors = lease.alloc(Dtype::Fp32, layout.vector_blocks() * nb)?;
+        let matrix = resources.alloc(Dtype::Fp32, blocks * nb * nb)?;
+        let panels = resources.alloc(Dtype::Fp16, panel_blocks * nb * nb)?;
+        let vectors = resources.alloc(Dtype::Fp32, layout.vector_blocks() * nb)?;
         let factors = matrix.viewed_as(Dtype::Fp16)?;
 
         let mut sizes = vec![("m", nb), ("n", nb), ("k", nb), ("c_blocks", blocks)];
         sizes.extend(["a_blocks", "b_blocks", "out_blocks"].map(|name| (name, panel_blocks)));
         let mut updates = Vec::new();
         for kernel in &kernels.updates {
-            let launch = lease.load(kernel, &sizes)?.tensor("c", matrix).tensor("kept", factors);
+            let launch = resources.load(kernel, &sizes)?.tensor("c", matrix).tensor("kept", factors);
             updates.push(launch.tensor("a", panels).tensor("b", panels).tensor("out", panels));
         }
         let sizes = [
@@ -91,11 +91,22 @@ impl<'a> Rank<'a> {
             ("vector_blocks", layout.vector_blocks()),
         ];
         let substitute =
-            lease.load(&kernels.substitute, &sizes)?.tensor("a", factors).tensor("vectors", vectors);
+            resources.load(&kernels.substitute, &sizes)?.tensor("a", factors).tensor("vectors", vectors);
 
         let queue = Queue::default();
-        let mut rank =
-            Self { layout, lease, world, row, column, queue, matrix, panels, vectors, updates, substitute };
+        let mut rank = Self {
+            layout,
+            resources,
+            world,
+            row,
+            column,
+            queue,
+            matrix,
+            panels,
+            vectors,
+            updates,
+            substitute,
+        };
         for kind in Kind::ALL {
             let nothing =
                 Product { kind, rows: 0..0, columns: 0..0, panels: 0..1, a_at: 0, b_at: 0, out_at: 0 };
@@ -145,7 +156,7 @@ impl<'a> Rank<'a> {
 
     /// Sends the queue to the device, and gives its downloads.
     pub fn submit<T: Pod>(&mut self) -> Result<Vec<T>, HplError> {
-        Ok(self.lease.session.submit(&mut self.queue)?)
+        Ok(self.resources.session.submit(&mut self.queue)?)
     }
 
     pub fn flush(&mut self) -> Result<(), HplError> {
@@ -163,14 +174,14 @@ impl<'a> Rank<'a> {
             return Ok(None);
         }
         self.flush()?;
-        Ok(Some(self.lease.session.start_broadcast(group, root, buffer)?))
+        Ok(Some(self.resources.session.start_broadcast(group, root, buffer)?))
     }
 
     /// What is queued already overlaps the transfer, and what is queued from now on sees its result.
     pub fn wait(&mut self, transfer: Option<Transfer>) -> Result<(), HplError> {
         let Some(transfer) = transfer else { return Ok(()) };
         self.flush()?;
-        Ok(self.lease.session.wait(transfer)?)
+        Ok(self.resources.session.wait(transfer)?)
     }
 
     /// Combines each rank's values for its rows or columns into one value for each of the matrix's. All get them.
@@ -185,7 +196,7 @@ impl<'a> Rank<'a> {
             .zip(values)
             .take_while(|(index, _)| *index < self.layout.n)
             .for_each(|(index, value)| all[index] = value);
-        self.lease.session.all_reduce(&self.world, how, &mut all)?;
+        self.resources.session.all_reduce(&self.world, how, &mut all)?;
         Ok(all)
     }
 }

@@ -7,8 +7,8 @@ use faer::{Col, ColRef};
 use super::factor::{Factors, factor};
 use super::gmres::{Preconditioned, Refined, THRESHOLD, refine};
 use super::inverter;
+use super::local::{LocalSystem, largest};
 use super::rank::Rank;
-use super::share::{Share, largest};
 use super::{HplError, Options, Phases, Plan, Report, System};
 use crate::apps::Workbench;
 use crate::db::Evidence;
@@ -66,10 +66,10 @@ impl Plan {
         phases.setup_us = lap();
 
         progress(Stage::Loading);
-        let share = Share::load(&mut rank, system, &self.kernels)?;
-        let mut inverter = inverter::open(&mut rank, &share, &self.kernels)?;
-        rank.lease.session.synchronize()?;
-        rank.lease.session.open_account()?;
+        let system = LocalSystem::load(&mut rank, system, &self.kernels)?;
+        let mut inverter = inverter::open(&mut rank, &system, &self.kernels)?;
+        rank.resources.session.synchronize()?;
+        rank.resources.session.open_account()?;
         phases.load_us = lap();
 
         let factors = factor(&mut rank, inverter.as_mut(), |done| progress(Stage::Factoring(done)))?;
@@ -77,14 +77,14 @@ impl Plan {
 
         // The benchmark wants only to pass. A user's system is taken as far as LAPACK's dsgesv takes it.
         let aim = if self.is_benchmark { THRESHOLD / 4.0 } else { (self.layout.n as f64).sqrt().recip() };
-        let mut solver = Solver { rank, share, factors, substituting: Duration::ZERO };
+        let mut solver = Solver { rank, system, factors, substituting: Duration::ZERO };
         let Refined { x, mut residuals } = refine(&mut solver, aim, |so_far| {
             let iterations = so_far.len() - 1;
             progress(Stage::Refining { iterations, scaled_residual: so_far[iterations] });
         })?;
         (phases.refine_us, phases.substitute_us) = (lap(), 1e6 * solver.substituting.as_secs_f64());
 
-        solver.rank.lease.session.stop_account()?;
+        solver.rank.resources.session.stop_account()?;
         let [as_given, as_scaled] = solver.check(x.as_ref())?;
         let (iterations, worse) = (residuals.len() - 1, largest([as_given, as_scaled].into_iter()));
         residuals[iterations] = worse;
@@ -110,19 +110,19 @@ impl Plan {
 
 struct Solver<'a> {
     rank: Rank<'a>,
-    share: Share,
+    system: LocalSystem,
     factors: Factors,
     substituting: Duration,
 }
 
 impl Solver<'_> {
     fn unscaled(&self, x: ColRef<f64>) -> impl Iterator<Item = f64> {
-        x.iter().zip(&self.share.column_scales).map(|(x, scale)| x * scale)
+        x.iter().zip(&self.system.column_scales).map(|(x, scale)| x * scale)
     }
 
     /// Of the system as given, and as scaled. The first alone would overlook the rows with small entries.
     fn scaled_residuals(&self, x: ColRef<f64>, r: ColRef<f64>) -> [f64; 2] {
-        let Share { rhs, row_scales, norms, .. } = &self.share;
+        let LocalSystem { rhs, row_scales, norms, .. } = &self.system;
         let given = |rows: ColRef<f64>| largest(rows.iter().zip(row_scales).map(|(row, scale)| row / scale));
         let scaled = |any: ColRef<f64>| largest(any.iter().copied());
         let sizes = [
@@ -138,14 +138,14 @@ impl Solver<'_> {
 
     /// The test proper, on the host, so that no kernel vouches for itself.
     fn check(&mut self, x: ColRef<f64>) -> Result<[f64; 2], HplError> {
-        self.share.leave_device();
-        let r = &self.share.rhs - self.share.multiply(&mut self.rank, x)?;
+        self.system.leave_device();
+        let r = &self.system.rhs - self.system.multiply(&mut self.rank, x)?;
         Ok(self.scaled_residuals(x, r.as_ref()))
     }
 
     /// A singular system can pass with a solution so large that the test allows a residual the size of `b`.
     fn refuse_empty_test(&self, x: ColRef<f64>) -> Result<(), HplError> {
-        let condition = self.share.norms[1] * x.norm_max() / self.share.rhs.norm_max();
+        let condition = self.system.norms[1] * x.norm_max() / self.system.rhs.norm_max();
         if THRESHOLD * EPS * x.nrows() as f64 * condition >= 1.0 {
             return Err(HplError::Singular(format!("its condition number is over {condition:.0e}")));
         }
@@ -155,11 +155,11 @@ impl Solver<'_> {
 
 impl Preconditioned for Solver<'_> {
     fn rhs(&self) -> ColRef<'_, f64> {
-        self.share.rhs.as_ref()
+        self.system.rhs.as_ref()
     }
 
     fn multiply(&mut self, x: ColRef<f64>) -> Result<Col<f64>, HplError> {
-        self.share.multiply(&mut self.rank, x)
+        self.system.multiply(&mut self.rank, x)
     }
 
     fn precondition(&mut self, r: ColRef<f64>) -> Result<Col<f64>, HplError> {

@@ -7,8 +7,8 @@ use faer::{Col, ColRef};
 
 use super::HplError;
 use super::factor::{Factors, MINUS_LOWER};
+use super::local::largest;
 use super::rank::Rank;
-use super::share::largest;
 use crate::runtime::Buffer;
 use crate::runtime::ranks::Reduce;
 
@@ -75,7 +75,7 @@ fn add_across_row(rank: &mut Rank, sums: Buffer, is_owner: bool) -> Result<(), H
     }
     rank.queue.download(sums)?;
     let mut total: Vec<f64> = rank.submit::<f32>()?.into_iter().map(f64::from).collect();
-    rank.lease.session.all_reduce(&rank.row, Reduce::Sum, &mut total)?;
+    rank.resources.session.all_reduce(&rank.row, Reduce::Sum, &mut total)?;
     if is_owner {
         rank.queue.upload(sums, &Vec::from_iter(total.into_iter().map(|sum| sum as f32)))?;
     }

@@ -1,6 +1,6 @@
 //! What can go wrong in a decomposition.
 
-use super::request::WIDEST;
+use super::request::MAX_WIDTH;
 use crate::apps::WorkbenchError;
 use crate::apps::matrix::MatrixError;
 use crate::blame::Blame;
@@ -16,7 +16,7 @@ pub enum LrsvdError {
     /// More values lie above the tolerance than a subspace can hold.
     #[error(
         "the first {found} singular values are all above the tolerance, the last at {last:.2e} of the largest, and \
-         a subspace is limited by memory and to {WIDEST} vectors; raise the tolerance, or give a rank"
+         a subspace is limited by memory and to {MAX_WIDTH} vectors; raise the tolerance, or give a rank"
     )]
     NotLowRank { found: usize, last: f64 },
     /// A kernel's results cannot be right.

@@ -1,21 +1,21 @@
 //! The driver's own kernels, and the checks that tell when one must be run again.
 
 use super::LrsvdError;
-use super::tally::Tally;
+use super::profile::Profile;
 use crate::apps::matrix::resident::{Resident, configure};
 use crate::device::Dtype;
 use crate::runtime::{Buffer, Launch, RuntimeError};
 use crate::space::Config;
 
-pub(super) const MOST_LANCZOS_LOOPS: usize = 4;
+pub(super) const MAX_LANCZOS_LOOPS: usize = 4;
 /// The most that the `lanczos` kernel has.
 const LANCZOS_PROGRAMS: usize = 32;
 /// A pass gains two digits of a panel's conditioning or more, and FP32 has seven.
-const MOST_PASSES: usize = 8;
+const MAX_PASSES: usize = 8;
 /// A panel this near to orthonormal before its last pass is orthonormal to rounding after it.
-const LARGEST_DEFECT: f32 = 0.25;
+const MAX_DEFECT: f32 = 0.25;
 /// A vector that keeps this much of its length in a projection is orthogonal to rounding after it.
-const LEAST_KEPT: f32 = 0.9;
+const MIN_KEPT: f32 = 0.9;
 /// `random_fill` makes this many numbers at a time.
 const RANDOM_BLOCK: usize = 4096;
 
@@ -60,12 +60,12 @@ struct Bound {
 impl Bound {
     fn new(
         device: &mut Resident,
-        tally: &mut Tally,
+        profile: &mut Profile,
         (name, sizes, variant): (&str, &[usize], Config),
         tensors: &[(&str, Buffer)],
     ) -> Result<Self, LrsvdError> {
         let configured = configure(device.blas.workbench(), name, Dtype::Fp32, sizes, &variant)?;
-        tally.used(&configured.choice);
+        profile.used(&configured.choice);
         let launch = device.load(&configured)?;
         let launch = tensors.iter().fold(launch, |launch, (name, buffer)| launch.tensor(name, *buffer));
         Ok(Self { launch, modelled_us: configured.modelled_us().unwrap_or(0.0) })
@@ -75,12 +75,12 @@ impl Bound {
     fn series(
         &self,
         device: &mut Resident,
-        tally: &mut Tally,
+        profile: &mut Profile,
         name: &str,
         values: impl Iterator<Item = usize>,
     ) -> Result<(), RuntimeError> {
         let launches: Vec<_> = values.map(|value| self.launch.clone().scalar(name, value as i64)).collect();
-        tally.add_modelled(self.modelled_us * launches.len() as f64);
+        profile.add_modelled(self.modelled_us * launches.len() as f64);
         device.session()?.launch(&launches)
     }
 }
@@ -92,18 +92,18 @@ pub(super) struct Random {
 }
 
 impl Random {
-    pub fn new(device: &mut Resident, tally: &mut Tally, count: usize) -> Result<Self, LrsvdError> {
+    pub fn new(device: &mut Resident, profile: &mut Profile, count: usize) -> Result<Self, LrsvdError> {
         let blocks = count.div_ceil(RANDOM_BLOCK);
         let numbers = device.zeros(Dtype::Fp32, blocks * RANDOM_BLOCK)?;
         let kernel =
-            Bound::new(device, tally, ("random_fill", &[blocks], Config::new()), &[("numbers", numbers)])?;
+            Bound::new(device, profile, ("random_fill", &[blocks], Config::new()), &[("numbers", numbers)])?;
         Ok(Self { kernel, numbers })
     }
 
-    pub fn fill(&self, device: &mut Resident, tally: &mut Tally, seed: u64) -> Result<(), RuntimeError> {
+    pub fn fill(&self, device: &mut Resident, profile: &mut Profile, seed: u64) -> Result<(), RuntimeError> {
         // The kernel's seed is a signed word.
         let folded = (seed ^ seed >> 31 ^ seed >> 62) & i32::MAX as u64;
-        self.kernel.series(device, tally, "seed", std::iter::once(folded as usize))
+        self.kernel.series(device, profile, "seed", std::iter::once(folded as usize))
     }
 }
 
@@ -117,14 +117,15 @@ pub(super) struct Basis {
 impl Basis {
     pub fn new(
         device: &mut Resident,
-        tally: &mut Tally,
+        profile: &mut Profile,
         [count, length]: [usize; 2],
         random: &Random,
     ) -> Result<Self, LrsvdError> {
         let vectors = Padded::zeros(device, count, length)?;
         let defects = device.zeros(Dtype::Fp32, count.div_ceil(Padded::panel(count)))?;
         let tensors = [("basis", vectors.buffer), ("noise", random.numbers), ("defects", defects)];
-        let kernel = Bound::new(device, tally, ("gram_schmidt", &[count, length], Config::new()), &tensors)?;
+        let kernel =
+            Bound::new(device, profile, ("gram_schmidt", &[count, length], Config::new()), &tensors)?;
         Ok(Self { kernel, vectors, defects })
     }
 
@@ -132,19 +133,19 @@ impl Basis {
     pub fn orthonormalise(
         &self,
         device: &mut Resident,
-        tally: &mut Tally,
+        profile: &mut Profile,
         n_loop: usize,
     ) -> Result<(), LrsvdError> {
         let (mut first, mut taken) = (0, 0);
-        for passes in n_loop..=MOST_PASSES {
+        for passes in n_loop..=MAX_PASSES {
             let panels =
                 (first..self.defects.len() as usize).flat_map(|panel| std::iter::repeat_n(panel, passes));
-            self.kernel.series(device, tally, "panel", panels)?;
+            self.kernel.series(device, profile, "panel", panels)?;
             taken += passes;
             let defects = device.session()?.download::<f32>(self.defects)?;
-            first = defects.iter().take_while(|defect| **defect <= LARGEST_DEFECT).count();
+            first = defects.iter().take_while(|defect| **defect <= MAX_DEFECT).count();
             if first == defects.len() {
-                tally.projected(taken);
+                profile.projected(taken);
                 return Ok(());
             }
         }
@@ -175,7 +176,7 @@ impl Lanczos {
     /// `least_norm` is a lower bound on the matrix's 2-norm, and above zero.
     pub fn new(
         device: &mut Resident,
-        tally: &mut Tally,
+        profile: &mut Profile,
         size: usize,
         random: &Random,
         n_loop: usize,
@@ -201,13 +202,13 @@ impl Lanczos {
             && !bench.device().is_ascend()
             && bench.device().vector_cores as usize >= LANCZOS_PROGRAMS;
         let mut kernels = Vec::new();
-        for loops in n_loop.max(2)..=MOST_LANCZOS_LOOPS {
+        for loops in n_loop.max(2)..=MAX_LANCZOS_LOOPS {
             let variant = Config::from([
                 ("n_loop".to_owned(), (loops as i64).into()),
                 ("resident".to_owned(), is_resident.into()),
             ]);
             let Bound { launch, modelled_us } =
-                Bound::new(device, tally, ("lanczos", &[size], variant), &tensors)?;
+                Bound::new(device, profile, ("lanczos", &[size], variant), &tensors)?;
             kernels.push((
                 loops,
                 Bound { launch: launch.scalar("nudge", nudge).scalar("step", 0), modelled_us },
@@ -220,23 +221,23 @@ impl Lanczos {
     pub fn run(
         &self,
         device: &mut Resident,
-        tally: &mut Tally,
+        profile: &mut Profile,
         steps: usize,
     ) -> Result<Bidiagonal, LrsvdError> {
         // Two are too few for a matrix that is singular to rounding, and the bases will have shown that.
-        let least = tally.most_projections.min(3);
+        let least = profile.most_projections.min(3);
         for (loops, kernel) in self.kernels.iter().filter(|(loops, _)| *loops >= least) {
             let (scalar, values) =
                 if self.is_resident { ("steps", steps..steps + 1) } else { ("step", 0..steps) };
-            kernel.series(device, tally, scalar, values)?;
+            kernel.series(device, profile, scalar, values)?;
             let figures = device
                 .session()?
                 .download::<f32>(self.figures.buffer.slice(0, 3 * self.figures.ld as u64)?)?;
             let [alphas, betas, lengths] = [0, 1, 2].map(|row| &figures[row * self.figures.ld..][..steps]);
             let is_orthogonal =
-                betas[1..].iter().zip(lengths).all(|(after, before)| after / before >= LEAST_KEPT);
+                betas[1..].iter().zip(lengths).all(|(after, before)| after / before >= MIN_KEPT);
             if is_orthogonal && figures.iter().all(|figure| figure.is_finite()) {
-                tally.projected(*loops);
+                profile.projected(*loops);
                 let widen = |values: &[f32]| values.iter().copied().map(f64::from).collect();
                 return Ok(Bidiagonal { diagonal: widen(alphas), above: widen(&betas[1..]) });
             }

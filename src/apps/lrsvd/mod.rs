@@ -12,16 +12,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod control;
 mod convergence;
 mod error;
 mod generate;
 mod kernels;
+mod profile;
 mod request;
 mod shifted_qr;
 mod solve;
-mod steering;
 mod subspace;
-mod tally;
 mod twisted;
 
 use std::sync::Arc;

@@ -1,17 +1,17 @@
 //! What is asked for, checked against the matrix's shape.
 
 use super::LrsvdError;
-use super::kernels::{MOST_LANCZOS_LOOPS, Padded};
+use super::kernels::{MAX_LANCZOS_LOOPS, Padded};
 use crate::apps::matrix::resident::{Room, split_bytes};
 
 /// The `lanczos` kernel holds whole rows of the projected matrix.
-pub(super) const WIDEST: usize = 4096;
+pub(super) const MAX_WIDTH: usize = 4096;
 /// Of the largest singular value: what FP32's rounding hides.
 pub(super) const RESOLUTION: f64 = 1e-6;
 /// Where the search for a tolerance's rank begins: one panel.
-const FIRST_GUESS: usize = 64;
+const INITIAL_RANK: usize = 64;
 /// Halko, Martinsson and Tropp's.
-const LEAST_OVERSAMPLING: usize = 10;
+const MIN_OVERSAMPLING: usize = 10;
 
 /// Which singular values to find.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,8 +72,8 @@ impl<'a> Request<'a> {
             Keep::Rank(rank) if !(1..=full).contains(&rank) => {
                 format!("the rank is {rank}, and that of a {rows} x {columns} matrix runs from 1 to {full}")
             }
-            Keep::Rank(rank) if rank.saturating_add(extra).min(full) > WIDEST => {
-                format!("the rank and its oversampling may come to at most {WIDEST}; lower them")
+            Keep::Rank(rank) if rank.saturating_add(extra).min(full) > MAX_WIDTH => {
+                format!("the rank and its oversampling may come to at most {MAX_WIDTH}; lower them")
             }
             Keep::Above(share) if !(RESOLUTION..1.0).contains(&share) => {
                 format!(
@@ -86,8 +86,8 @@ impl<'a> Request<'a> {
                     options.accuracy
                 )
             }
-            _ if !(1..=MOST_LANCZOS_LOOPS).contains(&options.n_loop) => {
-                format!("n_loop is {}, and runs from 1 to {MOST_LANCZOS_LOOPS}", options.n_loop)
+            _ if !(1..=MAX_LANCZOS_LOOPS).contains(&options.n_loop) => {
+                format!("n_loop is {}, and runs from 1 to {MAX_LANCZOS_LOOPS}", options.n_loop)
             }
             _ if options.repeat == 0 => "repeat is 0, and the least is 1".to_owned(),
             _ => return Ok(request),
@@ -108,20 +108,20 @@ impl<'a> Request<'a> {
     pub(super) fn first_width(&self) -> usize {
         match self.keep {
             Keep::Rank(rank) => self.width_for(rank),
-            Keep::Above(_) => FIRST_GUESS.min(self.full()),
+            Keep::Above(_) => INITIAL_RANK.min(self.full()),
         }
     }
 
     pub(super) fn width_for(&self, rank: usize) -> usize {
         // The rest of a panel costs nothing.
-        let usual = || Padded::height(rank + LEAST_OVERSAMPLING.max(rank / 2));
+        let usual = || Padded::height(rank + MIN_OVERSAMPLING.max(rank / 2));
         let width = self.options.oversample.map_or_else(usual, |extra| rank.saturating_add(extra));
-        width.min(self.full()).min(WIDEST)
+        width.min(self.full()).min(MAX_WIDTH)
     }
 
     /// The next subspace to try after one of `width`, if a wider one is possible.
     pub(super) fn wider(&self, width: usize, room: &Room) -> Option<usize> {
-        let next = (2 * width).min(self.full()).min(WIDEST);
+        let next = (2 * width).min(self.full()).min(MAX_WIDTH);
         (next > width && room.check(self.bytes(next)).is_ok()).then_some(next)
     }
 

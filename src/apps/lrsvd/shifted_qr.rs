@@ -45,7 +45,7 @@ fn accumulate_rotations(mut tridiagonal: Tridiagonal, vectors: &mut [f32], ld: u
     loop {
         // The search is the longer task, and stays on this thread.
         rayon::in_place_scope(|scope| {
-            scope.spawn(|_| strips.par_iter_mut().for_each(|strip| ready.turn(strip)));
+            scope.spawn(|_| strips.par_iter_mut().for_each(|strip| ready.rotate(strip)));
             tridiagonal.advance(&mut next);
         });
         if next.rotations.is_empty() {
@@ -142,21 +142,21 @@ struct Sweeps {
 }
 
 impl Sweeps {
-    fn turn(&self, strip: &mut Strip) {
+    fn rotate(&self, strip: &mut Strip) {
         #[cfg(target_arch = "x86_64")]
         if std::arch::is_x86_feature_detected!("avx2") {
             #[target_feature(enable = "avx2")]
             fn with_avx2(sweeps: &Sweeps, strip: &mut Strip) {
-                sweeps.turn_inline(strip);
+                sweeps.rotate_inline(strip);
             }
             // SAFETY: the processor has just been seen to have AVX2.
             return unsafe { with_avx2(self, strip) };
         }
-        self.turn_inline(strip);
+        self.rotate_inline(strip);
     }
 
     #[inline(always)]
-    fn turn_inline(&self, strip: &mut Strip) {
+    fn rotate_inline(&self, strip: &mut Strip) {
         let mut rotations = self.rotations.iter();
         for &(first, count) in &self.spans {
             let mut upper = strip[first];

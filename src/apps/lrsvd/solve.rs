@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::convergence::Shortfall;
+use super::control::{Control, FIRST_ITERATIONS, Next};
+use super::convergence::Convergence;
 use super::kernels::Padded;
+use super::profile::Profile;
 use super::request::Request;
-use super::steering::{FIRST_ITERATIONS, Next, Steering};
 use super::subspace::{Scaled, Subspace};
-use super::tally::Tally;
 use super::{Keep, LrsvdError, Options, Report, Status, Svd};
 use crate::apps::Workbench;
 use crate::apps::matrix::Matrix;
@@ -91,34 +91,34 @@ struct Solver<'a> {
     progress: &'a mut dyn FnMut(Status),
 }
 
-enum Outcome {
-    Found { values: Vec<f64>, iterations: usize, shortfall: Option<Shortfall> },
+enum SubspaceResult {
+    Found { values: Vec<f64>, iterations: usize, convergence: Option<Convergence> },
     Widen(usize),
 }
 
 impl Solver<'_> {
     fn run(&mut self, bench: &mut Workbench, with_factors: bool) -> Result<Svd, LrsvdError> {
         let is_present = bench.is_present();
-        let (mut tally, mut width) = (Tally::new(is_present), self.request.first_width());
-        let (mut subspace, values, iterations, shortfall) = loop {
+        let (mut profile, mut width) = (Profile::new(is_present), self.request.first_width());
+        let (mut subspace, values, iterations, convergence) = loop {
             (self.progress)(Status { subspace: width, fraction: 0.0 });
-            let mut rehearsal = Tally::new(is_present);
-            let mut subspace = Subspace::new(bench, &mut rehearsal, &self.request, self.matrix, width)?;
+            let mut warm_up = Profile::new(is_present);
+            let mut subspace = Subspace::new(bench, &mut warm_up, &self.request, self.matrix, width)?;
             if is_present {
-                subspace.rehearse(&mut rehearsal, self.request.options.iterations.is_none())?;
+                subspace.warm_up(&mut warm_up, self.request.options.iterations.is_none())?;
             }
             if width == self.request.first_width() {
                 subspace.session()?.open_account()?;
             }
-            tally.prepared(&rehearsal);
-            match self.settle(&mut subspace, &mut tally)? {
-                Outcome::Found { values, iterations, shortfall } => {
-                    break (subspace, values, iterations, shortfall);
+            profile.end_preparation(&warm_up);
+            match self.converge(&mut subspace, &mut profile)? {
+                SubspaceResult::Found { values, iterations, convergence } => {
+                    break (subspace, values, iterations, convergence);
                 }
-                Outcome::Widen(wider) => width = wider,
+                SubspaceResult::Widen(wider) => width = wider,
             }
         };
-        subspace.finish(&mut tally)?;
+        subspace.finish(&mut profile)?;
         subspace.session()?.stop_account()?;
 
         let fetching = Instant::now();
@@ -127,59 +127,63 @@ impl Solver<'_> {
         let report = Report {
             subspace: width,
             iterations,
-            most_projections: tally.most_projections,
-            converged: shortfall.map(|shortfall| shortfall.iterations == 0.0),
-            estimated_error: shortfall.map(|shortfall| shortfall.error),
+            most_projections: profile.most_projections,
+            converged: convergence.map(|convergence| convergence.iterations == 0.0),
+            estimated_error: convergence.map(|convergence| convergence.error),
             explained: 0.0,
-            time_us: tally.time_us(),
+            time_us: profile.time_us(),
             evidence: if is_present { Evidence::Measured } else { Evidence::Modelled },
-            phases: tally.phases(),
+            phases: profile.phases(),
             runs_us: Vec::new(),
-            preparation_us: tally.preparation_us,
+            preparation_us: profile.preparation_us,
             transfer_us: fetching.elapsed().as_secs_f64() * 1e6,
-            kernels: tally.kernels,
+            kernels: profile.kernels,
         };
         Ok(Svd { singular_values: values, u, v, report })
     }
 
     /// Iterates until the values are good, or until it is clear that the subspace is too narrow.
-    fn settle(&mut self, subspace: &mut Subspace, tally: &mut Tally) -> Result<Outcome, LrsvdError> {
+    fn converge(
+        &mut self,
+        subspace: &mut Subspace,
+        profile: &mut Profile,
+    ) -> Result<SubspaceResult, LrsvdError> {
         let (request, width) = (&self.request, subspace.width);
-        let steering = Steering { request, wider: request.wider(width, &self.room) };
+        let control = Control { request, wider: request.wider(width, &self.room) };
         let (mut iterations, mut planned) = (0, request.options.iterations.unwrap_or(FIRST_ITERATIONS));
-        subspace.sketch(tally)?;
+        subspace.sketch(profile)?;
         loop {
             for done in iterations..planned {
-                subspace.iterate(tally)?;
+                subspace.iterate(profile)?;
                 (self.progress)(Status {
                     subspace: width,
                     fraction: (done as f64 + 2.0) / (planned as f64 + 2.0),
                 });
             }
             iterations = planned;
-            let mut values = subspace.singular_values(tally)?;
+            let mut values = subspace.singular_values(profile)?;
             if self.matrix.is_zero {
                 // What was found is the noise that kept Lanczos going.
                 values.fill(0.0);
             }
-            let (rank, mut shortfall) = (steering.rank(&values)?, None);
+            let (rank, mut convergence) = (control.rank(&values)?, None);
             if request.options.iterations.is_none() {
                 let beyond = if width == request.full() { 0.0 } else { values[width - 1] };
-                let mut residuals = subspace.residuals(tally)?;
-                residuals.truncate(steering.watched(rank));
-                shortfall = Some(Shortfall::of(&values, &residuals, beyond, request.options.accuracy));
+                let mut residuals = subspace.residuals(profile)?;
+                residuals.truncate(control.required(rank));
+                convergence = Some(Convergence::of(&values, &residuals, beyond, request.options.accuracy));
             }
-            match steering.next(
+            match control.next(
                 width,
                 rank,
                 iterations,
-                shortfall.map_or(0.0, |shortfall| shortfall.iterations),
+                convergence.map_or(0.0, |convergence| convergence.iterations),
             ) {
                 Next::Iterate(until) => planned = until,
-                Next::Widen(wider) => return Ok(Outcome::Widen(wider)),
+                Next::Widen(wider) => return Ok(SubspaceResult::Widen(wider)),
                 Next::Stop => {
                     values.truncate(rank);
-                    return Ok(Outcome::Found { values, iterations, shortfall });
+                    return Ok(SubspaceResult::Found { values, iterations, convergence });
                 }
             }
         }

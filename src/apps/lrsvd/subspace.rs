@@ -1,8 +1,8 @@
 //! The steps of a decomposition in a subspace of one width. Every basis is stored as rows.
 
 use super::kernels::{Basis, Lanczos, Padded, Random};
+use super::profile::{Phase, Profile};
 use super::request::Request;
-use super::tally::{Phase, Tally};
 use super::{LrsvdError, shifted_qr};
 use crate::apps::Workbench;
 use crate::apps::matrix::Matrix;
@@ -51,23 +51,23 @@ pub(super) struct Subspace<'a> {
 impl<'a> Subspace<'a> {
     pub fn new(
         bench: &'a mut Workbench,
-        tally: &mut Tally,
+        profile: &mut Profile,
         request: &Request,
         matrix: Scaled,
         width: usize,
     ) -> Result<Self, LrsvdError> {
         let Request { rows, columns, options, .. } = *request;
         let mut device = Resident::new(bench);
-        let random = Random::new(&mut device, tally, Padded::elements(width, rows.max(columns)))?;
+        let random = Random::new(&mut device, profile, Padded::elements(width, rows.max(columns)))?;
         Ok(Self {
-            left: Basis::new(&mut device, tally, [width, rows], &random)?,
-            right: Basis::new(&mut device, tally, [width, columns], &random)?,
+            left: Basis::new(&mut device, profile, [width, rows], &random)?,
+            right: Basis::new(&mut device, profile, [width, columns], &random)?,
             projected: Padded::zeros(&mut device, width, columns)?,
             images: Padded::zeros(&mut device, width, rows)?,
-            lanczos: Lanczos::new(&mut device, tally, width, &random, options.n_loop, matrix.least_norm)?,
+            lanczos: Lanczos::new(&mut device, profile, width, &random, options.n_loop, matrix.least_norm)?,
             rotation: Padded::zeros(&mut device, width, width)?,
             core_right: Padded::zeros(&mut device, width, width)?,
-            core_left: Basis::new(&mut device, tally, [width, width], &random)?,
+            core_left: Basis::new(&mut device, profile, [width, width], &random)?,
             matrix: matrix.rows,
             n_loop: options.n_loop,
             seed: options.seed,
@@ -78,70 +78,70 @@ impl<'a> Subspace<'a> {
     }
 
     /// Launches every kernel as the real run will, so that none is compiled on its clock.
-    pub fn rehearse(&mut self, tally: &mut Tally, with_residuals: bool) -> Result<(), LrsvdError> {
-        self.sketch(tally)?;
-        self.ritz(tally, 1)?;
+    pub fn warm_up(&mut self, profile: &mut Profile, with_residuals: bool) -> Result<(), LrsvdError> {
+        self.sketch(profile)?;
+        self.ritz(profile, 1)?;
         if with_residuals {
-            self.residuals(tally)?;
+            self.residuals(profile)?;
         }
-        self.finish(tally)
+        self.finish(profile)
     }
 
     /// The first QB decomposition, from random vectors.
-    pub fn sketch(&mut self, tally: &mut Tally) -> Result<(), LrsvdError> {
-        self.random.fill(&mut self.device, tally, self.seed)?;
-        self.decompose_from(tally, Padded { buffer: self.random.numbers, ..self.right.vectors })
+    pub fn sketch(&mut self, profile: &mut Profile) -> Result<(), LrsvdError> {
+        self.random.fill(&mut self.device, profile, self.seed)?;
+        self.decompose_from(profile, Padded { buffer: self.random.numbers, ..self.right.vectors })
     }
 
     /// A power iteration.
-    pub fn iterate(&mut self, tally: &mut Tally) -> Result<(), LrsvdError> {
-        self.decompose_from(tally, self.right.vectors)
+    pub fn iterate(&mut self, profile: &mut Profile) -> Result<(), LrsvdError> {
+        self.decompose_from(profile, self.right.vectors)
     }
 
-    fn decompose_from(&mut self, tally: &mut Tally, start: Padded) -> Result<(), LrsvdError> {
-        self.multiply(tally, start, By::Transposed(self.matrix), self.left.vectors)?;
-        tally.book(&mut self.device, Phase::Products)?;
-        self.left.orthonormalise(&mut self.device, tally, self.n_loop)?;
-        tally.book(&mut self.device, Phase::Orthogonalisation)?;
+    fn decompose_from(&mut self, profile: &mut Profile, start: Padded) -> Result<(), LrsvdError> {
+        self.multiply(profile, start, By::Transposed(self.matrix), self.left.vectors)?;
+        profile.end_phase(&mut self.device, Phase::Products)?;
+        self.left.orthonormalise(&mut self.device, profile, self.n_loop)?;
+        profile.end_phase(&mut self.device, Phase::Orthogonalisation)?;
 
-        self.multiply(tally, self.left.vectors, By::Plain(self.matrix), self.projected)?;
+        self.multiply(profile, self.left.vectors, By::Plain(self.matrix), self.projected)?;
         self.device.session()?.copy(self.right.vectors.buffer, self.projected.buffer)?;
-        tally.book(&mut self.device, Phase::Products)?;
-        self.right.orthonormalise(&mut self.device, tally, self.n_loop)?;
-        Ok(tally.book(&mut self.device, Phase::Orthogonalisation)?)
+        profile.end_phase(&mut self.device, Phase::Products)?;
+        self.right.orthonormalise(&mut self.device, profile, self.n_loop)?;
+        Ok(profile.end_phase(&mut self.device, Phase::Orthogonalisation)?)
     }
 
     /// The singular values of B. Leaves its right vectors in place of it.
-    pub fn singular_values(&mut self, tally: &mut Tally) -> Result<Vec<f64>, LrsvdError> {
-        self.ritz(tally, self.width)
+    pub fn singular_values(&mut self, profile: &mut Profile) -> Result<Vec<f64>, LrsvdError> {
+        self.ritz(profile, self.width)
     }
 
-    fn ritz(&mut self, tally: &mut Tally, steps: usize) -> Result<Vec<f64>, LrsvdError> {
+    fn ritz(&mut self, profile: &mut Profile, steps: usize) -> Result<Vec<f64>, LrsvdError> {
         let core = self.lanczos.matrix;
-        self.multiply(tally, self.projected, By::Transposed(self.right.vectors), core)?;
-        tally.book(&mut self.device, Phase::Products)?;
-        let bidiagonal = self.lanczos.run(&mut self.device, tally, steps)?;
-        tally.book(&mut self.device, Phase::Lanczos)?;
+        self.multiply(profile, self.projected, By::Transposed(self.right.vectors), core)?;
+        profile.end_phase(&mut self.device, Phase::Products)?;
+        let bidiagonal = self.lanczos.run(&mut self.device, profile, steps)?;
+        profile.end_phase(&mut self.device, Phase::Lanczos)?;
 
         let (values, vectors) = shifted_qr::right_singular(&bidiagonal, self.rotation.ld);
         self.device.session()?.upload(self.rotation.buffer.slice(0, vectors.len() as u64)?, &vectors)?;
-        tally.book(&mut self.device, Phase::ShiftedQr)?;
+        profile.end_phase(&mut self.device, Phase::ShiftedQr)?;
 
-        self.multiply(tally, self.rotation, By::Plain(self.lanczos.basis), self.core_right)?;
-        self.multiply(tally, self.core_right, By::Transposed(core), self.core_left.vectors)?;
-        self.multiply(tally, self.core_right, By::Plain(self.right.vectors), self.projected)?;
-        tally.book(&mut self.device, Phase::Products)?;
+        self.multiply(profile, self.rotation, By::Plain(self.lanczos.basis), self.core_right)?;
+        self.multiply(profile, self.core_right, By::Transposed(core), self.core_left.vectors)?;
+        self.multiply(profile, self.core_right, By::Plain(self.right.vectors), self.projected)?;
+        profile.end_phase(&mut self.device, Phase::Products)?;
         Ok(values)
     }
 
     /// `|A v - σ u|` for each singular value. The other residual, `|Aᵀ u - σ v|`, is zero by construction.
-    pub fn residuals(&mut self, tally: &mut Tally) -> Result<Vec<f64>, LrsvdError> {
+    pub fn residuals(&mut self, profile: &mut Profile) -> Result<Vec<f64>, LrsvdError> {
         let gram = self.rotation;
-        self.multiply(tally, self.projected, By::Transposed(self.matrix), self.images)?;
-        self.multiply_add(tally, self.core_left.vectors, By::Plain(self.left.vectors), -1.0, self.images)?;
-        self.multiply(tally, self.images, By::Transposed(self.images), gram)?;
+        self.multiply(profile, self.projected, By::Transposed(self.matrix), self.images)?;
+        self.multiply_add(profile, self.core_left.vectors, By::Plain(self.left.vectors), -1.0, self.images)?;
+        self.multiply(profile, self.images, By::Transposed(self.images), gram)?;
         let squares = self.device.session()?.download::<f32>(gram.buffer)?;
-        tally.book(&mut self.device, Phase::Residuals)?;
+        profile.end_phase(&mut self.device, Phase::Residuals)?;
         Ok(squares
             .iter()
             .step_by(gram.ld + 1)
@@ -151,12 +151,12 @@ impl<'a> Subspace<'a> {
     }
 
     /// Makes U. Orthonormalising the images, largest first, holds even where a value is only rounding.
-    pub fn finish(&mut self, tally: &mut Tally) -> Result<(), LrsvdError> {
-        self.core_left.orthonormalise(&mut self.device, tally, self.n_loop)?;
-        tally.book(&mut self.device, Phase::Orthogonalisation)?;
-        self.multiply(tally, self.core_left.vectors, By::Plain(self.left.vectors), self.images)?;
-        self.device.blas.choices().iter().for_each(|choice| tally.used(choice));
-        Ok(tally.book(&mut self.device, Phase::Products)?)
+    pub fn finish(&mut self, profile: &mut Profile) -> Result<(), LrsvdError> {
+        self.core_left.orthonormalise(&mut self.device, profile, self.n_loop)?;
+        profile.end_phase(&mut self.device, Phase::Orthogonalisation)?;
+        self.multiply(profile, self.core_left.vectors, By::Plain(self.left.vectors), self.images)?;
+        self.device.blas.choices().iter().for_each(|choice| profile.used(choice));
+        Ok(profile.end_phase(&mut self.device, Phase::Products)?)
     }
 
     /// The first `rank` columns of U and of V.
@@ -175,13 +175,13 @@ impl<'a> Subspace<'a> {
         self.device.session()
     }
 
-    fn multiply(&mut self, tally: &mut Tally, a: Padded, b: By, c: Padded) -> Result<(), LrsvdError> {
-        self.multiply_add(tally, a, b, 0.0, c)
+    fn multiply(&mut self, profile: &mut Profile, a: Padded, b: By, c: Padded) -> Result<(), LrsvdError> {
+        self.multiply_add(profile, a, b, 0.0, c)
     }
 
     fn multiply_add(
         &mut self,
-        tally: &mut Tally,
+        profile: &mut Profile,
         a: Padded,
         by: By,
         beta: f32,
@@ -203,7 +203,7 @@ impl<'a> Subspace<'a> {
             b.buffer,
             c.buffer,
         )?;
-        tally.add_modelled(blas.modelled_us() - before_us);
+        profile.add_modelled(blas.modelled_us() - before_us);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 /// The furthest that a vector may be from the true one: about its rounding to FP32.
-const LARGEST_ANGLE: f64 = 3e-7;
+const MAX_ANGLE: f64 = 3e-7;
 
 /// Writes a vector for each of `values`, which descend, as rows `ld` apart. False if some lie too close for that.
 ///
@@ -18,7 +18,7 @@ pub(super) fn eigenvectors(
     let allowed_residual = |index: usize| {
         let around = &values[index.saturating_sub(1)..values.len().min(index + 2)];
         let gap = around.windows(2).map(|pair| pair[0] - pair[1]).fold(f64::INFINITY, f64::min);
-        LARGEST_ANGLE * gap - 4.0 * rounding
+        MAX_ANGLE * gap - 4.0 * rounding
     };
     (0..values.len()).all(|index| allowed_residual(index) > 0.0)
         && (vectors.par_chunks_mut(ld).enumerate().with_min_len(16)).all(|(index, vector)| {
@@ -27,9 +27,9 @@ pub(super) fn eigenvectors(
 }
 
 /// Returns the length of its residual.
-fn eigenvector([diagonal, beside]: [&[f64]; 2], value: f64, least_pivot: f64, vector: &mut [f32]) -> f64 {
+fn eigenvector([diagonal, beside]: [&[f64]; 2], value: f64, min_pivot: f64, vector: &mut [f32]) -> f64 {
     let size = diagonal.len();
-    let away = |pivot: f64| if pivot.abs() < least_pivot { least_pivot } else { pivot };
+    let away = |pivot: f64| if pivot.abs() < min_pivot { min_pivot } else { pivot };
     // The multipliers of elimination from the top, and from the bottom.
     let (mut down, mut up) = (vec![0.0; size - 1], vec![0.0; size - 1]);
     let (mut upper, mut lower) = (diagonal[0] - value, diagonal[size - 1] - value);

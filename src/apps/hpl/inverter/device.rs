@@ -6,8 +6,8 @@ use half::f16;
 
 use super::{Inverter, Place, rounding};
 use crate::apps::hpl::HplError;
+use crate::apps::hpl::local::HEADROOM;
 use crate::apps::hpl::rank::Rank;
-use crate::apps::hpl::share::HEADROOM;
 use crate::device::Dtype;
 use crate::runtime::ranks::Transfer;
 use crate::runtime::{Buffer, Launch};
@@ -41,11 +41,12 @@ impl OnDevice {
         identity.iter_mut().step_by(nb + 1).for_each(|entry| *entry = f16::ONE);
         rank.queue.upload(rank.blocks(rank.panels, at..at + 1)?, &identity)?;
 
-        let (inverse, lease) = (rank.blocks(rank.panels, at + 1..at + 2)?, &mut rank.lease);
-        let (blocks, diagonal) = (lease.alloc(Dtype::Fp32, 2 * nb * nb)?, lease.alloc(Dtype::Fp32, rows)?);
+        let (inverse, resources) = (rank.blocks(rank.panels, at + 1..at + 2)?, &mut rank.resources);
+        let (blocks, diagonal) =
+            (resources.alloc(Dtype::Fp32, 2 * nb * nb)?, resources.alloc(Dtype::Fp32, rows)?);
         let shifts =
-            lease.table(Dtype::Fp32, &Vec::from_iter(shifts.into_iter().map(|shift| shift as f32)))?;
-        let launch = lease.load(kernel, &[("nb", nb), ("rows", rows)])?.scalar("scale", INVERSE_SCALE);
+            resources.table(Dtype::Fp32, &Vec::from_iter(shifts.into_iter().map(|shift| shift as f32)))?;
+        let launch = resources.load(kernel, &[("nb", nb), ("rows", rows)])?.scalar("scale", INVERSE_SCALE);
         let launch = launch.tensor("blocks", blocks).tensor("shifts", shifts);
         let launch = launch.tensor("inverse", inverse).tensor("diagonal", diagonal);
         let input = rank.blocks(blocks, 0..1)?;

@@ -37,7 +37,7 @@ impl OnHost {
             (layout.inverses()..).zip(self.diagonal.inverses.iter_mut().zip(routes))
         {
             if needed.is_some() {
-                rank.lease.session.broadcast(&group, root, &mut inverse.message)?;
+                rank.resources.session.broadcast(&group, root, &mut inverse.message)?;
                 rank.queue.upload(rank.blocks(rank.panels, at..at + 1)?, inverse.entries())?;
             }
         }
@@ -52,7 +52,7 @@ impl OnHost {
             Breakdown::ZeroPivot(column) => 2 * (k * nb + column) + 1,
         });
         let mut earliest = [code.map_or(i64::MIN, |code| -(code as i64))];
-        rank.lease.session.all_reduce(&rank.world, Reduce::Max, &mut earliest)?;
+        rank.resources.session.all_reduce(&rank.world, Reduce::Max, &mut earliest)?;
         match earliest[0].checked_neg().map(|code| code as usize) {
             None => Ok(()),
             Some(code) if code % 2 == 0 => Err(HplError::Overflow(code / 2)),

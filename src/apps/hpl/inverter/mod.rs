@@ -10,8 +10,8 @@ use half::f16;
 
 use super::HplError;
 use super::kernels::Kernels;
+use super::local::LocalSystem;
 use super::rank::Rank;
-use super::share::Share;
 use crate::runtime::Buffer;
 pub(super) use device::steps;
 
@@ -43,8 +43,12 @@ pub(super) trait Inverter {
 }
 
 /// Allocates and compiles, so call it before the clock starts.
-pub(super) fn open(rank: &mut Rank, share: &Share, kernels: &Kernels) -> Result<Box<dyn Inverter>, HplError> {
-    let shifts = rank.layout.indices(rank.layout.rows).map(|row| share.shift(row)).collect();
+pub(super) fn open(
+    rank: &mut Rank,
+    system: &LocalSystem,
+    kernels: &Kernels,
+) -> Result<Box<dyn Inverter>, HplError> {
+    let shifts = rank.layout.indices(rank.layout.rows).map(|row| system.shift(row)).collect();
     Ok(match &kernels.invert {
         Some(kernel) => Box::new(device::OnDevice::open(rank, kernel, shifts)?),
         None => Box::new(host::OnHost::new(rank.layout.nb, shifts)),

@@ -36,7 +36,7 @@ struct DeviceProduct {
 }
 
 /// The vectors are whole, and the same on every rank.
-pub(super) struct Share {
+pub(super) struct LocalSystem {
     entries: Entries,
     on_device: Option<DeviceProduct>,
     /// The scaled matrix is the entries plus this diagonal, which the device never holds.
@@ -48,7 +48,7 @@ pub(super) struct Share {
     pub norms: [f64; 2],
 }
 
-impl Share {
+impl LocalSystem {
     /// Also fills the device's matrix.
     pub fn load(rank: &mut Rank, system: System, kernels: &Kernels) -> Result<Self, HplError> {
         match system.given {
@@ -73,26 +73,27 @@ impl Share {
             ("increments", &generator.increments),
             ("states", &generator.states),
         ];
-        let (sizes, lease) =
-            ([("m", generator.multipliers.len()), ("n", generator.states.len())], &mut rank.lease);
+        let (sizes, resources) =
+            ([("m", generator.multipliers.len()), ("n", generator.states.len())], &mut rank.resources);
         if let Some(kernel) = &kernels.generate {
-            let mut launch = lease.load(kernel, &sizes)?.tensor("matrix", rank.matrix);
+            let mut launch = resources.load(kernel, &sizes)?.tensor("matrix", rank.matrix);
             for (name, table) in tables {
                 let words =
                     [0, 32].into_iter().flat_map(|shift| table.iter().map(move |x| (x >> shift) as u32));
-                launch = launch.tensor(name, lease.table(Dtype::Int32, &Vec::from_iter(words))?);
+                launch = launch.tensor(name, resources.table(Dtype::Int32, &Vec::from_iter(words))?);
             }
-            lease.session.launch(&[launch.scalar("scale", scale * 0.5f64.powi(32))])?;
+            resources.session.launch(&[launch.scalar("scale", scale * 0.5f64.powi(32))])?;
         }
         let mut on_device = None;
         if let Some(kernel) = &kernels.product {
-            let (y, x) = (lease.alloc(Dtype::Fp64, sizes[0].1)?, lease.alloc(Dtype::Fp64, sizes[1].1)?);
-            let mut launch = lease.load(kernel, &sizes)?.tensor("x", x).tensor("y", y);
+            let (y, x) =
+                (resources.alloc(Dtype::Fp64, sizes[0].1)?, resources.alloc(Dtype::Fp64, sizes[1].1)?);
+            let mut launch = resources.load(kernel, &sizes)?.tensor("x", x).tensor("y", y);
             for (name, table) in tables {
-                launch = launch.tensor(name, lease.table(Dtype::Int64, table)?);
+                launch = launch.tensor(name, resources.table(Dtype::Int64, table)?);
             }
             // Compiles it before the clock starts.
-            lease.session.launch(&[launch.clone()])?;
+            resources.session.launch(&[launch.clone()])?;
             on_device = Some(DeviceProduct { launch, x, y });
         }
         Ok(Self {
@@ -142,7 +143,7 @@ impl Share {
             let blocks: Vec<f32> =
                 (0..layout.columns.held).flat_map(block).map(|&entry| entry as f32).collect();
             let to = rank.blocks(rank.matrix, layout.block(i, 0)..layout.block(i + 1, 0))?;
-            rank.lease.session.upload(to, &blocks)?;
+            rank.resources.session.upload(to, &blocks)?;
         }
         let rhs = Col::from_fn(layout.n, |row| row_scales[row] * b.as_ref().map_or(1.0, |b| b[row]));
         let norms = [norm, infinity_norm(rank, &stored, width)?];

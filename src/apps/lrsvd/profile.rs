@@ -26,7 +26,7 @@ const PHASES: [(Phase, &str); 5] = [
     (Phase::Residuals, "residuals"),
 ];
 
-pub(super) struct Tally {
+pub(super) struct Profile {
     is_present: bool,
     /// When the running phase began, and the model's time for its launches so far.
     since: Instant,
@@ -37,7 +37,7 @@ pub(super) struct Tally {
     pub kernels: Vec<Arc<Choice>>,
 }
 
-impl Tally {
+impl Profile {
     pub fn new(is_present: bool) -> Self {
         Self {
             is_present,
@@ -66,8 +66,8 @@ impl Tally {
         }
     }
 
-    /// Waits for the device, and books all since the last booking to `phase`.
-    pub fn book(&mut self, device: &mut Resident, phase: Phase) -> Result<(), RuntimeError> {
+    /// Waits for the device, and adds the time since the previous phase to `phase`.
+    pub fn end_phase(&mut self, device: &mut Resident, phase: Phase) -> Result<(), RuntimeError> {
         device.session()?.synchronize()?;
         let (measured_us, modelled_us) = self.restart();
         self.phases_us[phase as usize] += match self.evidence(phase) {
@@ -77,10 +77,10 @@ impl Tally {
         Ok(())
     }
 
-    /// Books all since the last booking as preparation, with all that `rehearsal` booked.
-    pub fn prepared(&mut self, rehearsal: &Self) {
+    /// Counts the time since the previous phase as preparation, and keeps the kernels that `warm_up` used.
+    pub fn end_preparation(&mut self, warm_up: &Self) {
         self.preparation_us += self.restart().0;
-        rehearsal.kernels.iter().for_each(|choice| self.used(choice));
+        warm_up.kernels.iter().for_each(|choice| self.used(choice));
     }
 
     pub fn time_us(&self) -> f64 {
