@@ -23,6 +23,7 @@ mod blame;
 mod bounded;
 mod chart;
 mod file;
+mod linalg;
 #[cfg(test)]
 mod mutation;
 mod suggest;

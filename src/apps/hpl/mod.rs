@@ -10,20 +10,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod diagonal;
 mod error;
 mod factor;
 mod generator;
 mod gmres;
+mod inverter;
 mod kernels;
 mod layout;
+mod local;
 mod model;
 mod plan;
 mod rank;
 mod report;
 mod run;
 mod schedule;
-mod share;
 mod substitute;
 mod system;
 
