@@ -6,9 +6,14 @@ const ROWS: usize = 64;
 const COLUMNS: usize = 1000;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut bench = Workbench::open(&std::env::args().nth(1).unwrap_or_else(|| "910b".to_owned()), None, None)?;
+    let mut bench =
+        Workbench::open(&std::env::args().nth(1).unwrap_or_else(|| "910b".to_owned()), None, None)?;
     let kernel = Kernel::open(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/softmax"))?;
-    let problem = kernel.problem(Some(Dtype::Fp32), &kernel.parse_shape(&format!("{ROWS}x{COLUMNS}"))?, &Config::new())?;
+    let problem = kernel.problem(
+        Some(Dtype::Fp32),
+        &kernel.parse_shape(&format!("{ROWS}x{COLUMNS}"))?,
+        &Config::new(),
+    )?;
 
     let mut options = SweepOptions::default();
     options.budget = Some(4);

@@ -31,7 +31,8 @@ fn is_pointer(text: &str) -> bool {
 }
 
 fn values(text: &str) -> impl Iterator<Item = &str> {
-    static VALUE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%[a-zA-Z0-9_$.-]+(#[0-9]+)?").expect("the pattern is valid"));
+    static VALUE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"%[a-zA-Z0-9_$.-]+(#[0-9]+)?").expect("the pattern is valid"));
     VALUE.find_iter(text).map(|found| found.as_str())
 }
 
@@ -45,21 +46,28 @@ pub fn accesses(ir: &str) -> Option<Vec<[bool; 2]>> {
         origins.insert(format!("%{}", text.split(':').next()?), 1u128.checked_shl(place)?);
     }
     // Each value with one that it may come from; each access with its pointer; each open region with what it yields to.
-    let (mut flows, mut uses, mut regions) = (Vec::new(), Vec::new(), Vec::<(usize, Vec<String>, Vec<String>)>::new());
+    let (mut flows, mut uses, mut regions) =
+        (Vec::new(), Vec::new(), Vec::<(usize, Vec<String>, Vec<String>)>::new());
     for line in lines.take_while(|line| !line.starts_with('}')) {
         let (text, depth) = (line.trim_start(), line.len() - line.trim_start().len());
         let (results, rest) = text.split_once(" = ").filter(|_| text.starts_with('%')).unwrap_or(("", text));
         let operation = rest.split([' ', '(']).next()?.trim_matches('"');
         let results: Vec<String> = match results.rsplit_once(':') {
-            Some((name, count)) => (0..count.parse::<u16>().ok()?).map(|place| format!("{name}#{place}")).collect(),
+            Some((name, count)) => {
+                (0..count.parse::<u16>().ok()?).map(|place| format!("{name}#{place}")).collect()
+            }
             None => values(results).map(str::to_owned).collect(),
         };
         if operation.starts_with("scf.") && operation != "scf.yield" {
             regions.retain(|(outer, ..)| *outer < depth);
-            let carried = rest.split_once("iter_args(").map_or("", |(_, list)| list.split(')').next().unwrap_or_default());
+            let carried = rest
+                .split_once("iter_args(")
+                .map_or("", |(_, list)| list.split(')').next().unwrap_or_default());
             let pairs: Vec<&str> = values(carried).collect();
             let arguments: Vec<String> = pairs.iter().step_by(2).map(|name| (*name).to_owned()).collect();
-            for ((argument, result), first) in arguments.iter().zip(&results).zip(pairs.iter().skip(1).step_by(2)) {
+            for ((argument, result), first) in
+                arguments.iter().zip(&results).zip(pairs.iter().skip(1).step_by(2))
+            {
                 flows.extend([(argument.clone(), *first), (result.clone(), *first)]);
             }
             regions.push((depth, results.clone(), arguments));
@@ -68,20 +76,26 @@ pub fn accesses(ir: &str) -> Option<Vec<[bool; 2]>> {
             _ if !is_pointer(rest) || operation == "scf.for" => {}
             "scf.yield" => {
                 let (_, results, arguments) = regions.iter().rfind(|(outer, ..)| *outer < depth)?;
-                [results, arguments].into_iter().for_each(|targets| flows.extend(targets.iter().cloned().zip(values(rest))));
+                [results, arguments]
+                    .into_iter()
+                    .for_each(|targets| flows.extend(targets.iter().cloned().zip(values(rest))));
             }
-            _ if DERIVING.contains(&operation) => flows.extend(results.iter().flat_map(|result| values(rest).map(|from| (result.clone(), from)))),
+            _ if DERIVING.contains(&operation) => flows
+                .extend(results.iter().flat_map(|result| values(rest).map(|from| (result.clone(), from)))),
             _ if rest.contains("!tt.ptr<!tt.ptr") => return None,
             _ if READING.contains(&operation) => uses.push((values(rest).next()?, [true, false])),
             _ if WRITING.contains(&operation) => uses.push((values(rest).next()?, [false, true])),
-            "tt.atomic_rmw" | "tt.atomic_cas" | "tt.descriptor_reduce" => uses.push((values(rest).next()?, [true, true])),
+            "tt.atomic_rmw" | "tt.atomic_cas" | "tt.descriptor_reduce" => {
+                uses.push((values(rest).next()?, [true, true]))
+            }
             _ => return None,
         }
     }
     let mut has_grown = true;
     while std::mem::take(&mut has_grown) {
         for (to, from) in &flows {
-            let (more, known) = (origins.get(*from).copied().unwrap_or(0), origins.entry(to.clone()).or_default());
+            let (more, known) =
+                (origins.get(*from).copied().unwrap_or(0), origins.entry(to.clone()).or_default());
             has_grown |= more & !*known != 0;
             *known |= more;
         }

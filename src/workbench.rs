@@ -128,13 +128,21 @@ impl Workbench {
     }
 
     /// Tunes a problem as `ascend-tune sweep` does, and stores the winner, which later launches use.
-    pub fn sweep(&mut self, kernel: &Kernel, problem: &Problem, options: Options, mut progress: impl FnMut(Progress)) -> Result<Record, SweepError> {
+    pub fn sweep(
+        &mut self,
+        kernel: &Kernel,
+        problem: &Problem,
+        options: Options,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<Record, SweepError> {
         let (case, pins) = (kernel.on(self.device(), problem)?, Config::new());
         if options.devices.is_empty() {
             return Err(SweepError::BadDevices("at least one is needed".to_owned()));
         }
-        let record = Sweep::new(&self.target, &self.database, options).run(&case, &pins, &mut progress)?.record;
-        self.selector = Selector::open(Some(self.database.folder()))?.for_compiler(&self.target.toolchain.compiler);
+        let record =
+            Sweep::new(&self.target, &self.database, options).run(&case, &pins, &mut progress)?.record;
+        self.selector =
+            Selector::open(Some(self.database.folder()))?.for_compiler(&self.target.toolchain.compiler);
         Ok(record)
     }
 

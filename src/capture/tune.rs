@@ -18,6 +18,8 @@ pub struct Untuned {
     pub reason: String,
 }
 
+type Tuned = Result<(Case, Summary), Untuned>;
+
 /// `varied` are further constants to tune, and `pins` settings to hold; each applies to the kernels that have it.
 /// `done` hears of each launch as it ends.
 pub fn tune(
@@ -27,7 +29,7 @@ pub fn tune(
     database: &Database,
     options: &Options,
     done: &(dyn Fn(&str) + Sync),
-) -> Result<Vec<Result<(Case, Summary), Untuned>>, CaptureError> {
+) -> Result<Vec<Tuned>, CaptureError> {
     live::refresh(&mut launches, target)?;
     let has = |launch: &Recorded, name: &String| {
         launch.is_parameter(name) || target.toolchain.options.contains(name)

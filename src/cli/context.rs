@@ -71,7 +71,8 @@ impl Context {
     }
 
     pub fn event(&self, event: &impl Serialize) {
-        let file = self.events.as_ref().and_then(|path| std::fs::File::options().append(true).open(path).ok());
+        let file =
+            self.events.as_ref().and_then(|path| std::fs::File::options().append(true).open(path).ok());
         // A listener that has gone stops no work.
         file.into_iter().for_each(|mut file| _ = writeln!(file, "{}", serde_json::json!(event)));
     }

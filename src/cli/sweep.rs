@@ -137,7 +137,11 @@ fn run_capture(args: &Args, context: &Context) -> Result<(), Failure> {
             .collect::<Vec<_>>()
             .join("\n")
     })?;
-    if tuned.is_empty() { Err(Failure::no_winner("no launch of the capture could be tuned".to_owned())) } else { Ok(()) }
+    if tuned.is_empty() {
+        Err(Failure::no_winner("no launch of the capture could be tuned".to_owned()))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
@@ -187,7 +191,9 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         None => None,
         Some(most) => {
             let task = format!("the whole workload, for its best {most} configuration(s)");
-            Some(with_progress(&task, &best, context, |report| sweep.share(&demands, pins, most as usize, report))??)
+            Some(with_progress(&task, &best, context, |report| {
+                sweep.share(&demands, pins, most as usize, report)
+            })??)
         }
     };
     let summaries: Vec<&Summary> = swept.iter().map(|(.., summary)| summary).collect();

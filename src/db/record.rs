@@ -257,7 +257,11 @@ impl Record {
     /// As its library knows it. The decorator's capture mode adds twelve hexadecimal digits to a folder's name.
     pub(crate) fn function_name(&self) -> &str {
         let is_digest = |end: &str| end.len() == 12 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
-        self.key.kernel.rsplit_once('_').filter(|(_, end)| is_digest(end)).map_or(&self.key.kernel, |(name, _)| name)
+        self.key
+            .kernel
+            .rsplit_once('_')
+            .filter(|(_, end)| is_digest(end))
+            .map_or(&self.key.kernel, |(name, _)| name)
     }
 
     /// Whether it replaces a value that the kernel's caller passes. It was checked for its own shape alone.

@@ -23,7 +23,9 @@ impl Kernel {
         let calls: Calls = serde_json::from_str(&read(&self.0.folder.path_of(CALLS))?).ok()?;
         // A nested function was copied without its indentation.
         let lines = |text: &str| text.lines().map(|line| line.trim().to_owned() + "\n").collect::<String>();
-        let is_edited = |(file, then): &(String, String)| read(file).is_some_and(|now| !lines(&now).contains(&lines(then)));
+        let is_edited = |(file, then): &(String, String)| {
+            read(file).is_some_and(|now| !lines(&now).contains(&lines(then)))
+        };
         calls.originals.into_iter().find(is_edited).map(|(file, _)| file)
     }
 }

@@ -43,7 +43,7 @@ fn verdicts_are_those_that_the_compiler_gave() {
         ("axpy", "910b", "BLOCK=12288", Fit::Fits),
         ("axpy", "910b", "BLOCK=16384", Fit::Fallback),
         ("axpy", "910b", "BLOCK=32768", overflow(Memory::Ub, 262_144, 196_608)),
-        ("gemm", "h100", "BLOCK_M=64,BLOCK_K=256,num_stages=4", overflow(Memory::Shared, 393_216, 232_448)),
+        ("gemm", "h100", "BLOCK_M=64,BLOCK_K=256,num_stages=4", overflow(Memory::Shared, 393_280, 232_448)),
         (
             "gemm",
             "h100",

@@ -62,10 +62,13 @@ impl Probe for Timed<'_, '_, '_> {
     type Error = Stop;
 
     fn time(&mut self, samples: usize) -> Result<Vec<f64>, Stop> {
-        let samples_us: Vec<f64> = self.0.answer(self.0.bench.call_method1("time", (&self.1, samples)))?.extract()?;
+        let samples_us: Vec<f64> =
+            self.0.answer(self.0.bench.call_method1("time", (&self.1, samples)))?.extract()?;
         match samples_us.iter().all(|time| time.is_finite()) {
             true => Ok(samples_us),
-            false => Err(Stop::Dropped(Outcome::Error { reason: "its time is not a finite number".to_owned() })),
+            false => {
+                Err(Stop::Dropped(Outcome::Error { reason: "its time is not a finite number".to_owned() }))
+            }
         }
     }
 }
@@ -77,7 +80,8 @@ impl InProcess<'_, '_> {
             Err(error) if error.is_instance_of::<Dropped>(py) => error.value(py).to_string(),
             other => return Ok(other?),
         };
-        let read = self.chip.device.as_ref().and_then(|device| model::read_compilation(device, &said, None).ok());
+        let read =
+            self.chip.device.as_ref().and_then(|device| model::read_compilation(device, &said, None).ok());
         let error = || Outcome::Error { reason: said.trim().chars().take(MAX_REASON_CHARS).collect() };
         Err(Stop::Dropped(read.and_then(|compilation| misfit(&compilation.fit)).unwrap_or_else(error)))
     }
@@ -152,14 +156,19 @@ impl Evaluator for InProcess<'_, '_> {
 
     fn receive(&mut self, threshold: &Threshold) -> PyResult<Vec<Trial>> {
         // It compiles those that it has not, side by side.
-        self.bench.call_method1("compile", (self.submitted.iter().map(|config| self.plan.point(config)).collect::<Vec<_>>(),))?;
+        self.bench.call_method1(
+            "compile",
+            (self.submitted.iter().map(|config| self.plan.point(config)).collect::<Vec<_>>(),),
+        )?;
         let failed = self.find_default()?;
         self.submitted.retain(|config| failed.iter().all(|trial| trial.config != *config));
         if !failed.is_empty() || self.submitted.is_empty() {
             return Ok(failed);
         }
         let config = self.submitted.remove(0);
-        Ok(vec![split(self.evaluate(&config, threshold))?.unwrap_or_else(|outcome| self.trial(config, outcome))])
+        Ok(vec![
+            split(self.evaluate(&config, threshold))?.unwrap_or_else(|outcome| self.trial(config, outcome)),
+        ])
     }
 
     fn abandon(&mut self) -> PyResult<Vec<Trial>> {
@@ -168,13 +177,15 @@ impl Evaluator for InProcess<'_, '_> {
     }
 
     fn round(&mut self, finalists: &[&Config], samples: usize) -> PyResult<Option<Round>> {
-        let time = |config: &&Config| split(Timed(self, self.plan.point(config)).time(samples).map(Readings::timed));
+        let time =
+            |config: &&Config| split(Timed(self, self.plan.point(config)).time(samples).map(Readings::timed));
         finalists.iter().map(time).collect::<PyResult<_>>().map(Some)
     }
 
     fn check(&mut self, trial: &mut Trial) -> PyResult<()> {
         // A trial of this run was compared before it was timed.
-        let is_fresh = self.bench.call_method1("has_compared", (self.plan.point(&trial.config),))?.is_truthy()?;
+        let is_fresh =
+            self.bench.call_method1("has_compared", (self.plan.point(&trial.config),))?.is_truthy()?;
         if !is_fresh {
             self.find_default()?;
             match split(self.compare(&trial.config))? {

@@ -41,7 +41,11 @@ impl<'a, 'py> Lookup<'a, 'py> {
     }
 
     fn query(&self) -> FunctionQuery<'_> {
-        FunctionQuery { key: &self.key, captured_as: &self.call.captured_as, family: self.chip.device.as_ref().map(|device| device.family) }
+        FunctionQuery {
+            key: &self.key,
+            captured_as: &self.call.captured_as,
+            family: self.chip.device.as_ref().map(|device| device.family),
+        }
     }
 
     /// The caller's own form of a stored configuration, if it is in the space and legal for this launch.
@@ -64,19 +68,23 @@ impl<'a, 'py> Lookup<'a, 'py> {
         } else {
             let (then, now) = (record.conditions.as_ref()?, &self.call.conditions);
             let is_other_check = then.check != now.check && now.check.is_some();
-            (then.timer != now.timer || is_other_check).then(|| "it was tuned under another timer or check".to_owned())
+            (then.timer != now.timer || is_other_check)
+                .then(|| "it was tuned under another timer or check".to_owned())
         }
     }
 
     /// A winner that nothing checked is no candidate once checks are on.
     fn is_trusted(&self, record: &Record) -> bool {
-        self.call.conditions.check.is_none() || record.conditions.as_ref().is_none_or(|then| then.check.is_some())
+        self.call.conditions.check.is_none()
+            || record.conditions.as_ref().is_none_or(|then| then.check.is_some())
     }
 
     /// The measured winner of this very call: there is nothing left to tune.
     fn is_settled(&self, record: &Record) -> bool {
-        let has_sizes = self.key.problem.shape.iter().all(|(dim, size)| record.key.problem.shape.get(dim) == Some(size));
-        let is_same_space = record.conditions.as_ref().is_none_or(|then| then.space == self.call.conditions.space);
+        let has_sizes =
+            self.key.problem.shape.iter().all(|(dim, size)| record.key.problem.shape.get(dim) == Some(size));
+        let is_same_space =
+            record.conditions.as_ref().is_none_or(|then| then.space == self.call.conditions.space);
         has_sizes
             && is_same_space
             && record.key.device == self.key.device
@@ -109,16 +117,26 @@ impl Winners {
         let (mut records, name) = (lookup.query().records(&snapshot)?, &lookup.key.kernel);
         records.retain(|record| lookup.is_trusted(record));
         let winners = records.iter().map(|record| (record, &record.config));
-        let others = records.iter().take(1).flat_map(|record| record.runners_up.iter().map(move |other| (record, &other.config)));
+        let others = records
+            .iter()
+            .take(1)
+            .flat_map(|record| record.runners_up.iter().map(move |other| (record, &other.config)));
         for (record, stored) in winners.chain(others) {
             let Some(config) = lookup.adopt(stored)? else { continue };
             if (lookup.is_settled(record) && *stored == record.config) || lookup.holds("compiles", &config)? {
-                let stale = lookup.change(record).map(|change| format!("{name} runs on a stale record: {change}"));
-                let blind = record.warnings.iter().filter(|warning| *warning == super::evaluator::BLIND_CHECK);
-                return Ok((config, stale.into_iter().chain(blind.map(|warning| format!("{name}: {warning}"))).collect()));
+                let stale =
+                    lookup.change(record).map(|change| format!("{name} runs on a stale record: {change}"));
+                let blind =
+                    record.warnings.iter().filter(|warning| *warning == super::evaluator::BLIND_CHECK);
+                return Ok((
+                    config,
+                    stale.into_iter().chain(blind.map(|warning| format!("{name}: {warning}"))).collect(),
+                ));
             }
         }
-        let warnings = Vec::from_iter(is_frozen.then(|| format!("{name} is frozen and has no record that suits the {}, so it runs untuned", chip.name)));
+        let warnings = Vec::from_iter(is_frozen.then(|| {
+            format!("{name} is frozen and has no record that suits the {}, so it runs untuned", chip.name)
+        }));
         let mut first = None;
         for config in caller.call_method0("defaults")?.try_iter()? {
             let config = config?;
@@ -147,10 +165,17 @@ impl Winners {
     fn tune<'py>(&self, lookup: &Lookup<'_, 'py>, snapshot: &Snapshot) -> PyResult<Served<'py>> {
         let (name, records) = (&lookup.key.kernel, lookup.query().records(snapshot)?);
         let starts: Vec<&Config> = records.iter().map(|record| &record.config).collect();
-        let tuned = tuning::tune(&self.database, &lookup.call, lookup.chip, &lookup.caller.call_method0("open_bench")?, &starts)?;
+        let tuned = tuning::tune(
+            &self.database,
+            &lookup.call,
+            lookup.chip,
+            &lookup.caller.call_method0("open_bench")?,
+            &starts,
+        )?;
         *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner) = None;
 
-        let mut warnings: Vec<String> = tuned.record.warnings.iter().map(|warning| format!("{name}: {warning}")).collect();
+        let mut warnings: Vec<String> =
+            tuned.record.warnings.iter().map(|warning| format!("{name}: {warning}")).collect();
         let reason = |(_, trial): &'_ (_, crate::db::Trial)| match &trial.outcome {
             Outcome::Wrong { reason } => Some(format!("With {}, {reason}", describe(&trial.config))),
             _ => None,
@@ -160,7 +185,12 @@ impl Winners {
             let (count, all) = (wrong.len(), tuned.trials.len());
             format!("{name}: {count} of {all} configurations were dropped because their results differ from the default's. {first}")
         }));
-        warnings.extend(tuned.unstored.iter().map(|why| format!("{name}: its winner is kept in this process alone: {why}")));
+        warnings.extend(
+            tuned
+                .unstored
+                .iter()
+                .map(|why| format!("{name}: its winner is kept in this process alone: {why}")),
+        );
         Ok((lookup.caller.call_method1("take", (to_json(&tuned)?,))?, warnings))
     }
 
@@ -188,7 +218,11 @@ impl Winners {
             _ => {
                 // Only a process that tunes may write, and so rebuild a damaged snapshot from the other copy.
                 let read = || self.database.snapshot();
-                Ok(Arc::clone(kept.insert(Arc::new(if afresh { self.database.after_repair(read) } else { read() }?))))
+                Ok(Arc::clone(kept.insert(Arc::new(if afresh {
+                    self.database.after_repair(read)
+                } else {
+                    read()
+                }?))))
             }
         }
     }

@@ -53,7 +53,8 @@ impl Request {
     fn space(&self, bench: &Bound<'_, PyAny>) -> Space {
         let default = self.defaults.first().cloned().unwrap_or_else(|| vec![0; self.params.len()]);
         let params = self.params.iter().cloned().zip(default);
-        let product = Space::new(params.map(|((name, values), default)| Param { name, values, default }).collect());
+        let product =
+            Space::new(params.map(|((name, values), default)| Param { name, values, default }).collect());
         if let Some(members) = &self.members {
             return product.only(members.clone());
         }
@@ -79,23 +80,36 @@ impl Request {
 }
 
 /// `starts` are the winners of calls like this one.
-pub fn tune(database: &Database, call: &CallKey, chip: &Chip, bench: &Bound<'_, PyAny>, starts: &[&Config]) -> PyResult<Tuned> {
+pub fn tune(
+    database: &Database,
+    call: &CallKey,
+    chip: &Chip,
+    bench: &Bound<'_, PyAny>,
+    starts: &[&Config],
+) -> PyResult<Tuned> {
     let request: Request = from_json(&bench.call_method0("request")?.extract::<String>()?)?;
     let (key, space, digest) = (call.key(chip), request.space(bench), call.trial_digest());
     let mut plan = request.plan(&space);
     let known = starts.iter().map(|config| plan.point(config));
-    plan.hints = Hints { starts: request.defaults.iter().take(1).cloned().chain(known).collect(), prior: None };
+    plan.hints =
+        Hints { starts: request.defaults.iter().take(1).cloned().chain(known).collect(), prior: None };
 
     let is_same_program = |trial: &Trial| trial.program.as_ref() == Some(&digest);
     let holds = |trial: &Trial| {
         let point = plan.point(&trial.config);
         // Sizes outside the key may have changed, and with them what is legal and what is right.
-        let suits = || bench.call_method1("suits", (&point,)).and_then(|answer| answer.is_truthy()).unwrap_or(false);
+        let suits =
+            || bench.call_method1("suits", (&point,)).and_then(|answer| answer.is_truthy()).unwrap_or(false);
         let is_lasting = trial.time_us().is_some() || trial.outcome.is_misfit();
-        is_same_program(trial) && is_lasting && plan.config(&point) == trial.config && space.allows(&point) && suits()
+        is_same_program(trial)
+            && is_lasting
+            && plan.config(&point) == trial.config
+            && space.allows(&point)
+            && suits()
     };
     // The tuning goes on in memory, and is stored at its end, so a database that takes nothing stops nothing.
-    let earlier = TrialLog::open(database, key.clone(), true, false).and_then(|mut log| log.inherit(is_same_program).map(|()| log));
+    let earlier = TrialLog::open(database, key.clone(), true, false)
+        .and_then(|mut log| log.inherit(is_same_program).map(|()| log));
     let earlier = earlier.iter().flat_map(TrialLog::trials).filter(|trial| holds(trial)).cloned().collect();
 
     let evaluator = InProcess {
@@ -116,10 +130,14 @@ pub fn tune(database: &Database, call: &CallKey, chip: &Chip, bench: &Bound<'_, 
     let mut tuner = Tuner::new(evaluator, TrialLog::in_memory(key.clone(), earlier), plan, &mut report);
     tuner.explore()?;
     tuner.admit_fallbacks()?;
-    let Some(mut record) = tuner.winner()? else { return Err(NoWinnerError::new_err(why_nothing_ran(&tuner.log))) };
+    let Some(mut record) = tuner.winner()? else {
+        return Err(NoWinnerError::new_err(why_nothing_ran(&tuner.log)));
+    };
     record.conditions = Some(call.conditions.clone());
     let trials: Vec<Trial> = tuner.log.trials().cloned().collect();
-    let stored = bench.py().detach(|| database.store(std::slice::from_ref(&record)).and_then(|()| database.add_trials(&key, &trials)));
+    let stored = bench.py().detach(|| {
+        database.store(std::slice::from_ref(&record)).and_then(|()| database.add_trials(&key, &trials))
+    });
     Ok(Tuned {
         winner: tuner.plan.point(&record.config),
         trials: trials.into_iter().map(|trial| (tuner.plan.point(&trial.config), trial)).collect(),
@@ -135,7 +153,11 @@ impl Tuner<'_, InProcess<'_, '_>> {
         if self.log.trials().all(|trial| trial.time_us().is_none()) {
             self.evaluator.bench.setattr("reports_fallbacks", false)?;
             let fallbacks = self.log.trials().filter(|trial| trial.outcome == Outcome::Fallback);
-            fallbacks.map(|trial| trial.config.clone()).collect::<Vec<_>>().iter().try_for_each(|config| self.evaluate(config))?;
+            fallbacks
+                .map(|trial| trial.config.clone())
+                .collect::<Vec<_>>()
+                .iter()
+                .try_for_each(|config| self.evaluate(config))?;
         }
         Ok(())
     }
@@ -143,10 +165,18 @@ impl Tuner<'_, InProcess<'_, '_>> {
 
 fn why_nothing_ran(log: &TrialLog) -> String {
     let miss = |trial: &Trial| match &trial.outcome {
-        Outcome::Overflow { memory, needed, available } => Some((*needed, format!("needs {needed} bytes of {memory}, which has {available}"))),
+        Outcome::Overflow { memory, needed, available } => {
+            Some((*needed, format!("needs {needed} bytes of {memory}, which has {available}")))
+        }
         other => Some((u64::MAX, format!("failed with {}", other.why_dropped()?.1))),
     };
     let misses = log.trials().filter_map(|trial| Some((miss(trial)?, describe(&trial.config))));
-    let detail = misses.min_by_key(|((needed, _), _)| *needed).map(|((_, what), config)| format!(": {config} {what}"));
-    format!("none of the {} configurations tried for {} runs{}", log.len(), log.key, detail.unwrap_or_default())
+    let detail =
+        misses.min_by_key(|((needed, _), _)| *needed).map(|((_, what), config)| format!(": {config} {what}"));
+    format!(
+        "none of the {} configurations tried for {} runs{}",
+        log.len(),
+        log.key,
+        detail.unwrap_or_default()
+    )
 }

@@ -23,7 +23,8 @@ impl FunctionQuery<'_> {
         let is_own = theirs.kernel == key.kernel
             && !theirs.has_folder()
             && (theirs.problem.dtype, &theirs.problem.variant) == (key.problem.dtype, &key.problem.variant);
-        let is_sibling = || theirs.chip(shelf.gpu.as_ref()).is_some_and(|chip| Some(chip.family) == self.family);
+        let is_sibling =
+            || theirs.chip(shelf.gpu.as_ref()).is_some_and(|chip| Some(chip.family) == self.family);
         (is_own || theirs.kernel.starts_with(self.captured_as))
             && theirs.pinned.is_empty()
             && theirs.objective == key.objective
@@ -43,12 +44,22 @@ impl FunctionQuery<'_> {
     pub fn records<'s>(&self, snapshot: &'s Snapshot) -> Result<Vec<&'s Record>, DbError> {
         let Key { device, source_hash, pinned, problem, .. } = self.key;
         let (dims, sizes): (Vec<String>, Vec<i64>) = problem.shape.clone().into_iter().unzip();
-        let query = Query { device, source_hash, variant: None, pins: pinned, dims: &dims, required_dims: dims.len() };
+        let query = Query {
+            device,
+            source_hash,
+            variant: None,
+            pins: pinned,
+            dims: &dims,
+            required_dims: dims.len(),
+        };
         let shelves = snapshot.shelves().iter().filter(|shelf| self.admits(shelf));
-        let pool = Pool::of(shelves.map(|shelf| (false, shelf, self.staleness(&shelf.key))).collect(), &query);
+        let pool =
+            Pool::of(shelves.map(|shelf| (false, shelf, self.staleness(&shelf.key))).collect(), &query);
         let nearest = pool.nearest(&sizes, NEAREST).into_iter().map(|(entry, _)| entry);
         let entries: indexmap::IndexSet<usize> = pool.exact(&sizes).into_iter().chain(nearest).collect();
-        let checked = |entry| pool.record(snapshot, entry).and_then(|record| record.check(None).map(|()| record.as_ref()));
+        let checked = |entry| {
+            pool.record(snapshot, entry).and_then(|record| record.check(None).map(|()| record.as_ref()))
+        };
         entries.into_iter().map(checked).collect()
     }
 }

@@ -152,7 +152,8 @@ impl Pool {
         };
         let Subject { kernel, device, variant, pins, dims, .. } = subject;
         let (source_hash, required_dims) = (kernel.source_hash(), kernel.dims().count());
-        let query = Query { device: &device.name, source_hash, variant: Some(variant), pins, dims, required_dims };
+        let query =
+            Query { device: &device.name, source_hash, variant: Some(variant), pins, dims, required_dims };
         Self::of(shelves.filter(|(_, shelf)| subject.admits(shelf)).map(judged).collect(), &query)
     }
 

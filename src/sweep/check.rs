@@ -28,7 +28,9 @@ impl Workers<'_> {
         let timing = timing.filter(|timing| timing.unknown.is_none() || formula.is_none());
         let outcome = match timing.as_ref().map(|timing| timing.estimate.time_us).or(formula) {
             Some(time_us) => Outcome::Modelled { time_us },
-            None => Outcome::Error { reason: "the model has no time for it; give the kernel a cost.toml".to_owned() },
+            None => Outcome::Error {
+                reason: "the model has no time for it; give the kernel a cost.toml".to_owned(),
+            },
         };
         let (is_simulated, time_unknown) = (timing.is_some(), timing.and_then(|timing| timing.unknown));
         Ok(Trial { is_simulated, time_unknown, ..trial(instance, Some(compiled), outcome) })
@@ -67,7 +69,9 @@ impl Workers<'_> {
 
     fn check_with_no_chip(&mut self, instance: &Instance, trial: &mut Trial) -> Result<(), SweepError> {
         let Bench { target, compiler, devices } = &mut *self.bench;
-        if !trial.warnings.is_empty() || trial.checks.iter().any(|check| check.on.starts_with(target.runs_on())) {
+        if !trial.warnings.is_empty()
+            || trial.checks.iter().any(|check| check.on.starts_with(target.runs_on()))
+        {
             return Ok(());
         }
         let (began, runner) = (Instant::now(), devices.runner()?);
@@ -83,11 +87,13 @@ impl Workers<'_> {
         if let Some(reason) = found.failure() {
             trial.outcome = Outcome::Wrong { reason };
         } else if found.checks.is_empty() && self.changes_launch(instance)? {
-            let reason = "a change counts only if it gives the same results, and those cannot be compared".to_owned();
+            let reason =
+                "a change counts only if it gives the same results, and those cannot be compared".to_owned();
             trial.outcome = Outcome::Error { reason };
         }
         let warnings = found.findings.iter().filter(|finding| !finding.is_error()).cloned();
-        trial.warnings = warnings.chain(scalar_loop_findings(&timing)).map(|finding| finding.to_string()).collect();
+        trial.warnings =
+            warnings.chain(scalar_loop_findings(&timing)).map(|finding| finding.to_string()).collect();
         trial.checks = found.checks;
         trial.timeline = timing.timeline.into_iter().take(KEPT_ACTIVITIES).collect();
         Ok(())
@@ -95,9 +101,13 @@ impl Workers<'_> {
 
     /// Whether it is a recorded launch under a configuration that its own library would never run.
     fn changes_launch(&self, instance: &Instance) -> Result<bool, SweepError> {
-        let (Some(launch), config) = (self.case.kernel().recorded(), instance.config()) else { return Ok(false) };
+        let (Some(launch), config) = (self.case.kernel().recorded(), instance.config()) else {
+            return Ok(false);
+        };
         let defaults = self.case.with_defaults(&Config::new())?;
-        let has_other_option = config.iter().any(|(name, value)| self.case.is_compile_option(name) && defaults.get(name) != Some(value));
+        let has_other_option = config
+            .iter()
+            .any(|(name, value)| self.case.is_compile_option(name) && defaults.get(name) != Some(value));
         Ok(!launch.lists(config) || (has_other_option && self.case.device().is_ascend()))
     }
 }

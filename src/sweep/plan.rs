@@ -23,7 +23,13 @@ impl Sweep {
         let space = case.space(pins, Some(&self.bench.target.toolchain.options))?;
         // A recorded launch's own configurations, as far as they differ on this chip.
         let listed = case.kernel().recorded().map(|launch| {
-            launch.listed.iter().map(|config| space.nearest_point(config)).chain([space.default_point()]).collect::<BTreeSet<_>>().len()
+            launch
+                .listed
+                .iter()
+                .map(|config| space.nearest_point(config))
+                .chain([space.default_point()])
+                .collect::<BTreeSet<_>>()
+                .len()
         });
         let max_trials = options.budget.unwrap_or(match options.strategy {
             Strategy::Exhaustive => usize::MAX,
@@ -42,7 +48,11 @@ impl Sweep {
             option_defaults,
             strategy: options.strategy,
             seed: options.seed,
-            max_failed_trials: options.budget.unwrap_or(max_trials.max(if listed.is_some() { DEFAULT_TRIALS_MODELLED } else { DEFAULT_FAILED_TRIALS })),
+            max_failed_trials: options.budget.unwrap_or(max_trials.max(if listed.is_some() {
+                DEFAULT_TRIALS_MODELLED
+            } else {
+                DEFAULT_FAILED_TRIALS
+            })),
             stops_when_converged: options.budget.is_none(),
             time: options.time,
             ..Plan::new(space, max_trials)

@@ -124,7 +124,9 @@ impl<'a> TrialLog<'a> {
             std::mem::take(&mut self.unsaved).into_iter().map(|i| self.trials[i].clone()).collect();
         unsaved.retain(|trial| !self.measured_elsewhere.contains(&trial.config));
         self.saved_at = Instant::now();
-        self.database.filter(|_| !unsaved.is_empty()).map_or(Ok(()), |database| database.add_trials(&self.key, &unsaved))
+        self.database
+            .filter(|_| !unsaved.is_empty())
+            .map_or(Ok(()), |database| database.add_trials(&self.key, &unsaved))
     }
 
     /// The dropped trial that came closest to working, and what stopped it.

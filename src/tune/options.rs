@@ -37,7 +37,9 @@ impl<E: Evaluator> Tuner<'_, E> {
             let Some(plain) = self.log.get(&config).filter(|plain| plain.time_us().is_some()) else {
                 continue;
             };
-            let plan_us = |trial: &Trial| trial.time_us().filter(|_| trial.is_simulated && trial.time_unknown.is_none());
+            let plan_us = |trial: &Trial| {
+                trial.time_us().filter(|_| trial.is_simulated && trial.time_unknown.is_none())
+            };
             let pays = plan_us(&trial)
                 .zip(plan_us(plain))
                 .is_some_and(|(with, without)| with < without * (1.0 - MIN_GAIN));

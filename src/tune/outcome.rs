@@ -9,13 +9,18 @@ impl Outcome {
         Some(match self {
             Self::Measured { .. } | Self::Modelled { .. } => return None,
             Self::Fallback => ("fallback", Fit::Fallback.to_string()),
-            &Self::Overflow { memory, needed, available } => ("overflow", Fit::Overflow { memory, needed, available }.to_string()),
+            &Self::Overflow { memory, needed, available } => {
+                ("overflow", Fit::Overflow { memory, needed, available }.to_string())
+            }
             Self::Illegal { reason } => ("illegal", reason.clone()),
             Self::Error { reason } => ("error", reason.clone()),
             Self::Wrong { reason } => ("wrong", reason.clone()),
-            Self::Hung { seconds } => {
-                ("hung", format!("it gave no answer in {seconds} s (`sweep --trial-time` sets the limit, and a check gets four times that)"))
-            }
+            Self::Hung { seconds } => (
+                "hung",
+                format!(
+                    "it gave no answer in {seconds} s (`sweep --trial-time` sets the limit, and a check gets four times that)"
+                ),
+            ),
             Self::Crashed { reason } => ("crashed", format!("its worker died: {reason}")),
         })
     }

@@ -88,7 +88,7 @@ fn a_wrong_extension_names_its_cause() {
         ("extends = '../broken'", "broken/kernel.toml"),
         ("extend = 'gemm'", "did you mean `extends`"),
         ("extends = 'gemm'\n[params]\nGROUP = { value = [1] }", "did you mean `values`"),
-        ("extends = 'gemm'\n[derived]\ntiles_m = 'tile_count'", "unknown name"),
+        ("extends = 'gemm'\n[derived]\ntiles_m = 'tile_count'", "depends on itself"),
         ("extends = 'gemm'\nstages = 3", "stages"),
     ] {
         manifest(&sandbox, "mine", rest);

@@ -63,7 +63,8 @@ fn a_program_gets_right_results_and_its_launches_are_checked_tuned_served_and_ex
         table.contains(&format!("\"BLOCK\": {}", block("scaled_sum"))) && table.contains("\"scaled_sum\""),
         "{table}"
     );
-    sandbox.json("export --format fla -o fla --kernel softmax");
+    sandbox.json("sweep launches -d 910b --db listed");
+    sandbox.json("export --format fla -o fla --kernel softmax --db listed");
     assert!(sandbox.path("fla/softmax.json").exists());
 }
 
@@ -135,9 +136,8 @@ fn one_function_is_explained_and_its_largest_block_found() {
         serde_json::from_slice::<Value>(&output.stdout).unwrap()["verdict"].clone()
     };
     assert!(verdict(largest) == "fits" && verdict(2 * largest) == "overflow", "{largest}");
-    assert!(
-        sandbox.fails("explain program.py:absent -d 910b", 2).contains("scaled_sum, softmax, ragged_sum")
-    );
+    let absent = sandbox.fails(&line.replace("scaled_sum", "absent"), 2);
+    assert!(absent.contains("scaled_sum, softmax, ragged_sum"), "{absent}");
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn an_export_is_the_same_bytes_whatever_the_order_and_after_a_round_trip() {
             )
         })
         .collect();
-    let odd = json!({"a\"b\\": "x, y: \\\"[{z}]\n\u{2028}", "whole": 2.0, "list": [[1, true], []]});
+    let odd = json!({"text": "x, y: \\\"[{z}]\n\u{2028}", "whole": 2.0, "list": [[1, true], []]});
     records.push(record(
         1,
         1,

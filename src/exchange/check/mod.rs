@@ -135,7 +135,10 @@ pub fn inspect((record, kernel): Subject) -> (Report, Option<Instance>) {
         report.find(Kind::Stale, format!("the template was edited: its source hash was {then} and is {now}"));
     }
     if let Some(file) = kernel.edited_original() {
-        report.find(Kind::Stale, format!("{file} was edited after this folder was captured from it; capture again"));
+        report.find(
+            Kind::Stale,
+            format!("{file} was edited after this folder was captured from it; capture again"),
+        );
     }
     let Some(chip) = key.chip(record.gpu.as_ref()) else {
         report.find(Kind::Error, format!("{} is not in the table of parts", key.device));
