@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use toml::Table;
 
 use super::manifest::Manifest;
-use super::{KernelError, extension};
+use super::{KernelError, extension, targets};
 use crate::{suggest, text};
 
 pub const MANIFEST: &str = "kernel.toml";
@@ -64,12 +64,12 @@ impl Folder {
     }
 
     /// A path is taken from `beside`. With none, only built-in kernels are found.
-    fn with_bases(name_or_path: &str, beside: Option<&Path>, most: usize) -> Result<Self, KernelError> {
+    fn with_bases(name_or_path: &str, beside: Option<&Path>, depth_left: usize) -> Result<Self, KernelError> {
         let mut folder = Self::of(name_or_path, BTreeMap::new());
         if KERNELS.contains_key(name_or_path) {
             folder.is_built_in = true;
             folder.files.extend(builtin_files(name_or_path).map(|(name, text)| (name.into(), text.into())));
-            return folder.extend(None, most);
+            return folder.resolve(None, depth_left);
         }
         let Some(path) = beside.map(|beside| beside.join(name_or_path)).filter(|path| path.exists()) else {
             let hint = suggest::hint(name_or_path, builtin_names());
@@ -78,20 +78,35 @@ impl Folder {
         let path = if path.ends_with(MANIFEST) { path.parent().unwrap_or(&path) } else { &path };
         folder.place = path.display().to_string();
         folder.read(&Path::new(".").join(path))?;
-        folder.extend(Some(path), most)
+        folder.resolve(Some(path), depth_left)
     }
 
-    /// Takes in the folder that the manifest `extends`, if any.
-    fn extend(mut self, path: Option<&Path>, most: usize) -> Result<Self, KernelError> {
-        if !self.file(MANIFEST).is_some_and(|text| text.contains(extension::KEY)) {
-            return Ok(self);
+    /// Takes in the folder that the manifest `extends`, and its tables for each target.
+    fn resolve(mut self, path: Option<&Path>, depth_left: usize) -> Result<Self, KernelError> {
+        let keys = || targets::TARGETS.into_iter().chain([extension::KEY]);
+        // A manifest that is no TOML is refused when it is parsed as a manifest.
+        let table = self.table(MANIFEST).ok().filter(|table| keys().any(|key| table.contains_key(key)));
+        let Some(mut manifest) = table else { return Ok(self) };
+        if let Some(base) = manifest.get(extension::KEY) {
+            manifest = extension::manifest(self.inherit(base, path, depth_left)?, manifest);
         }
-        let own = self.table(MANIFEST)?;
-        let Some(named) = own.get(extension::KEY) else { return Ok(self) };
+        self.extended_manifest =
+            Some(targets::merge(manifest).map_err(|problem| self.broken(MANIFEST, problem))?);
+        Ok(self)
+    }
+
+    /// Takes in the files of the base that is `named`, and gives its manifest.
+    fn inherit(
+        &mut self,
+        named: &toml::Value,
+        path: Option<&Path>,
+        depth_left: usize,
+    ) -> Result<Table, KernelError> {
         let wrong = |problem: &dyn Display| self.broken(MANIFEST, format!("extends: {problem}"));
         let named = named.as_str().ok_or_else(|| wrong(&"the name or path of one kernel is needed"))?;
-        let fewer =
-            most.checked_sub(1).ok_or_else(|| wrong(&"these folders extend one another in a circle"))?;
+        let fewer = depth_left
+            .checked_sub(1)
+            .ok_or_else(|| wrong(&"these folders extend one another in a circle"))?;
         let base = Self::with_bases(named, path, fewer).map_err(|error| match error {
             KernelError::UnknownKernel { .. } => wrong(&error),
             other => other,
@@ -115,8 +130,7 @@ impl Folder {
                 self.files.insert(replaced, text);
             }
         }
-        self.extended_manifest = Some(extension::manifest(inherited, own));
-        Ok(self)
+        Ok(inherited)
     }
 
     fn table(&self, name: &str) -> Result<Table, KernelError> {

@@ -16,8 +16,11 @@ mod problem;
 mod program;
 pub(crate) mod recorded;
 mod signature;
+#[cfg(test)]
+mod snapshots;
 mod source_map;
 mod spec;
+mod targets;
 mod template;
 #[cfg(test)]
 mod tests;
