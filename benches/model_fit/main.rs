@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use ascend_tune::model_internals::{Compiler, CostModel, Fit, Setup, Target};
-use ascend_tune::{Dtype, Instance, Kernel};
+use ascend_tune::{Instance, Kernel};
 use clap::Parser;
 use sample::verdict;
 
@@ -73,7 +73,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
                 folders.flatten().map(|family| family.path().join(kernel_name)).find(|path| path.is_dir());
             let kernel =
                 Kernel::open(folder.as_deref().and_then(|path| path.to_str()).unwrap_or(kernel_name))?;
-            if device.is_ascend() && kernel.dtypes() == [Dtype::Fp64] {
+            if device.is_ascend() && kernel.name() == "hpl_product" {
                 continue;
             }
             let drawn = sample::draw(&kernel, device, count, 8 * options.seed + index as u64)?;

@@ -5,7 +5,7 @@ use std::borrow::BorrowMut;
 use num_complex::Complex32;
 
 use super::batch::{Batch, Operand};
-use super::{Blas, Call, Scalar, Strided};
+use super::{Blas, Call, Scalar, Strided, misuse};
 use crate::device::Dtype;
 use crate::runtime::Buffer;
 use crate::workbench::{Workbench, WorkbenchError};
@@ -54,7 +54,7 @@ impl<S: Scalar> Product<S> {
 }
 
 impl<W: BorrowMut<Workbench>> Blas<W> {
-    /// The product in the type of `a` and `b`, accumulated in FP32 and stored in the type of `c`.
+    /// The product in the type of `a` and `b`, stored in the type of `c`. It is summed in FP32, or for INT8 in INT32.
     pub fn gemm(&mut self, product: &Product, a: Buffer, b: Buffer, c: Buffer) -> Result<(), WorkbenchError> {
         self.multiply(
             Call::new("gemm", a.dtype()).variant("out", c.dtype().name()),
@@ -73,6 +73,26 @@ impl<W: BorrowMut<Workbench>> Blas<W> {
         c: Buffer,
     ) -> Result<(), WorkbenchError> {
         self.multiply(Call::new("sgemm_cube", Dtype::Fp32), product, [a, b, c], Batch::One)
+    }
+
+    /// The product of FP64 matrices, from exact INT8 products. `alpha` must be 1 and `beta` 0.
+    ///
+    /// Each of the `moduli`, from 6 to 16, costs one INT8 product and adds about four bits. The default, 14, is as
+    /// accurate as FP64 arithmetic. A row or column that holds NaN or infinity gives NaN.
+    pub fn dgemm_cube(
+        &mut self,
+        product: &Product,
+        moduli: Option<u8>,
+        a: Buffer,
+        b: Buffer,
+        c: Buffer,
+    ) -> Result<(), WorkbenchError> {
+        if product.alpha != 1.0 || product.beta != 0.0 {
+            return Err(misuse("dgemm_cube has no FP64 arithmetic to scale with; leave alpha at 1 and beta at 0".into()));
+        }
+        let call = Call::new("dgemm_cube", Dtype::Fp64);
+        let call = moduli.into_iter().fold(call, |call, count| call.variant("moduli", i64::from(count)));
+        self.multiply(call, product, [a, b, c], Batch::One)
     }
 
     family! {

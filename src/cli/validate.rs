@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use super::context::table;
 use super::{Context, Failure};
 use crate::db::Database;
-use crate::device::Dtype;
 use crate::kernel::Kernel;
 use crate::space::describe;
 use crate::sweep::{Comparison, Options, Sweep, Validation};
@@ -28,9 +27,8 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     let names = if named.is_empty() { Kernel::builtin_names() } else { named };
     let mut kernels = names.into_iter().map(Kernel::open).collect::<Result<Vec<_>, _>>()?;
     let target = context.target(&args.device)?;
-    if args.kernels.is_empty() && target.device.is_ascend() {
-        // Ascend has no FP64.
-        kernels.retain(|kernel| kernel.dtypes() != [Dtype::Fp64]);
+    if args.kernels.is_empty() {
+        kernels.retain(|kernel| kernel.suits(&target.device));
     }
     let mut sweep = Sweep::new(&target, &Database::at(context.db.as_deref()), Options::default());
     let validation = sweep.validate(&kernels, &mut |step| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::spec::{Rule, Spec};
 use super::{Kernel, KernelError, Problem, Shape};
-use crate::device::{Device, Family, Memory};
+use crate::device::{Device, Dtype, Family, Memory};
 use crate::space::Value;
 use crate::text;
 
@@ -69,6 +69,12 @@ impl Kernel {
             Err(KernelError::Illegal(reason)) => Err(bad(reason + &self.smaller_shape(device, problem))),
             Err(other) => Err(other),
         }
+    }
+
+    /// Whether `device` has the types of this kernel's pointers. Ascend has no FP64.
+    pub(crate) fn suits(&self, device: &Device) -> bool {
+        let is_passed_as_other = self.spec().tensors.values().any(|tensor| tensor.passed_as.is_some());
+        !device.is_ascend() || self.dtypes() != [Dtype::Fp64] || is_passed_as_other
     }
 
     /// [`Self::on`] for lookups, which can spare neither a copy of the problem nor the words for a refusal.

@@ -92,6 +92,8 @@ pub struct Tensor<E> {
     pub shape: E,
     pub strides: Option<E>,
     pub dtype: Option<E>,
+    /// The type that the kernel's pointer has, where the chip lacks the tensor's own.
+    pub passed_as: Option<Dtype>,
     pub when: Option<E>,
 }
 

@@ -44,7 +44,7 @@ pub enum Argument {
         tensor: String,
         block: Vec<u64>,
     },
-    /// A pointer into a tensor, from a recorded launch. `offset` is in bytes.
+    /// A pointer into a tensor, perhaps of another type. `offset` is in bytes.
     View {
         tensor: String,
         offset: u64,
@@ -154,7 +154,8 @@ impl Instance {
     fn argument(&self, name: &str) -> Result<Option<Argument>, KernelError> {
         let (spec, scope) = (self.case().kernel().spec(), self.scope());
         let (when, argument) = if let Some(tensor) = spec.tensors.get(name) {
-            (&tensor.when, Argument::Tensor(name.to_owned()))
+            let view = |dtype| Argument::View { tensor: name.to_owned(), offset: 0, dtype };
+            (&tensor.when, tensor.passed_as.map_or_else(|| Argument::Tensor(name.to_owned()), view))
         } else if let Some(scalar) = spec.scalars.get(name) {
             (&scalar.when, Argument::Scalar(name.to_owned()))
         } else if let Some(tiles) = spec.descriptors.get(name) {

@@ -325,6 +325,7 @@ impl Names {
             shape: self.expr(&key, &tensor.shape)?,
             strides: self.optional(&key, &tensor.strides)?,
             dtype: dtype.transpose()?,
+            passed_as: tensor.passed_as,
             when: self.optional(&key, &tensor.when)?,
         })
     }

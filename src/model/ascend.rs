@@ -140,7 +140,7 @@ impl<'a> Core<'a> {
 
     pub(super) fn dot(&self, [m, n, k]: [f64; 3], itemsize: f64) -> Product {
         let (m, n, k) = (round_up(m, 16.0), round_up(n, 16.0), round_up(k, 32.0 / itemsize));
-        let cube = m * n * k * itemsize * itemsize / (2.0 * self.device.fp16_flops_per_cycle());
+        let cube = m * n * k * itemsize * itemsize.max(2.0) / (2.0 * self.device.fp16_flops_per_cycle());
 
         let feeding = k * itemsize * (m / L0A_BYTES_PER_CYCLE + n / self.rates.l0b);
         // The halves of L0A and L0B take turns.

@@ -1,7 +1,7 @@
 //! The model as a whole, on the built-in kernels.
 
 use super::*;
-use crate::device::{Dtype, Memory};
+use crate::device::{Device, Memory};
 use crate::kernel::Case;
 use crate::search::shortlist;
 use crate::space::{Config, Value};
@@ -96,9 +96,8 @@ fn no_built_in_kernel_is_modelled_faster_than_its_memory_allows() {
     for name in Kernel::builtin_names() {
         let kernel = Kernel::open(name).unwrap();
         let shape = kernel.describe_shape(&kernel.usual_shapes().unwrap()[0]);
-        let devices =
-            if kernel.dtypes() == [Dtype::Fp64] { &["h100"][..] } else { &["910b", "910c", "950", "h100"] };
-        for case in devices.iter().map(|device| case(name, device, &shape)) {
+        let devices = ["910b", "910c", "950", "h100"].into_iter();
+        for case in devices.filter(|device| kernel.suits(&Device::named(device).unwrap())).map(|device| case(name, device, &shape)) {
             let (model, usual) = (model(&case), instance(&case, ""));
             model.check(&usual).unwrap();
             if let Some(estimate) = model.estimate(&usual) {

@@ -16,7 +16,7 @@ fn bad_arguments_name_the_cause_and_the_way_out() {
         ("sweep gemm --device 910b --set BLOCK_M", "write NAME=VALUE"),
         ("sweep gemm --device 910b --set ORDER=diagnal", "did you mean `diagonal`"),
         ("sweep gemm --device 910b --set multibuffer=maybe", "Choices: true, false"),
-        ("sweep gemm --device 910b --dtype fp64", "Choices: fp16, bf16, fp32"),
+        ("sweep gemm --device 910b --dtype fp64", "Choices: fp16, bf16, fp32, int8"),
         ("sweep gemm --device 910b --shape 0x64x64", "m is 0, and the least is 1"),
         ("sweep gemm --device 910b --shape -4x64x64", "m is -4"),
         ("sweep gemm --device 910b --shape 64x64", "k is missing"),

@@ -36,11 +36,11 @@ impl<'a> Resident<'a> {
         Ok(buffer)
     }
 
-    pub fn upload<T: Pod + Send>(
+    pub fn upload<S: Copy + Sync, T: Pod + Send>(
         &mut self,
         dtype: Dtype,
-        values: &[f32],
-        convert: impl Fn(f32) -> T + Sync,
+        values: &[S],
+        convert: impl Fn(S) -> T + Sync,
     ) -> Result<Buffer, RuntimeError> {
         let (buffer, mut piece) = (self.zeros(dtype, values.len())?, Vec::new());
         for (start, values) in (0..).step_by(PIECE).zip(values.chunks(PIECE)) {
@@ -92,10 +92,10 @@ impl Room {
         Self { bytes: device.memory_bytes, memory: format!("memory on the {}", device.name) }
     }
 
-    /// What is free now. The interpreter has the host's memory, but never more than the chip would.
+    /// What is free now. A run with no chip has the host's memory, but never more than the chip would.
     pub fn free(bench: &mut Workbench) -> Result<Self, RuntimeError> {
         let (whole, bytes) = (Self::of(bench.device()), bench.session()?.free_memory()?);
-        let owner = if bench.is_present() { &bench.device().name } else { "host, for the interpreter" };
+        let owner = if bench.is_present() { &bench.device().name } else { "host, which stands in for the chip" };
         Ok(if bytes < whole.bytes {
             Self { bytes, memory: format!("free memory on the {owner}") }
         } else {

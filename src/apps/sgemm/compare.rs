@@ -50,7 +50,7 @@ pub(crate) fn usual_sizes(bench: &mut Workbench) -> Result<Vec<usize>, SgemmErro
 
 /// Multiplies the same random matrices by each method. `progress` is told the fraction done, and the size.
 ///
-/// With no chip, the interpreter computes only a corner of each product: the error depends on K alone.
+/// With no chip, the host computes only a corner of each product: the error depends on K alone.
 pub fn compare(
     bench: &mut Workbench,
     sizes: &[usize],

@@ -1,4 +1,4 @@
-//! FP32 products by split mantissas, beside FP16 and FP32.
+//! FP32 products by split mantissas, beside FP16 and FP32, and FP64 products from INT8 ones.
 //!
 //! ```no_run
 //! use ascend_tune::Workbench;
@@ -14,6 +14,7 @@
 //! ```
 
 mod compare;
+mod double;
 mod figure;
 mod product;
 mod sample;
@@ -25,6 +26,7 @@ use serde::Serialize;
 
 pub(crate) use compare::usual_sizes;
 pub use compare::{Comparison, Entries, compare};
+pub(crate) use double::multiply_doubles;
 pub(crate) use product::Sizes;
 pub use product::{Options, multiply};
 
@@ -35,7 +37,7 @@ use crate::db::Evidence;
 use crate::runtime::RuntimeError;
 use crate::select::Choice;
 
-/// A way to multiply FP32 matrices. All three sum and store in FP32.
+/// A way to multiply matrices. All but the last sum and store in FP32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -47,6 +49,8 @@ pub enum Method {
     /// Three FP16 products of split mantissas
     #[default]
     Split,
+    /// FP64 inputs and result, from exact INT8 products
+    Fp64,
 }
 
 impl fmt::Display for Method {
@@ -55,6 +59,7 @@ impl fmt::Display for Method {
             Self::Fp16 => "fp16",
             Self::Fp32 => "fp32",
             Self::Split => "split",
+            Self::Fp64 => "fp64",
         })
     }
 }
@@ -68,13 +73,14 @@ pub struct Trial {
     pub n: usize,
     pub k: usize,
     /// Relative to FP64, in the Frobenius norm, over the checked entries whose exact values are finite in FP32.
+    /// For [`Method::Fp64`] it is relative to sums of twice that precision.
     pub error: f64,
     /// Up to 128 rows by 128 columns, spread evenly.
     pub checked_entries: usize,
     /// The chip's time, with the operands on it. None if the chip is absent and the kernel has no estimate.
     pub time_us: Option<f64>,
     pub tflops: Option<f64>,
-    /// Of the time. Where that is modelled, the error is the interpreter's.
+    /// Of the time. Where that is modelled, the error is that of a run on the host.
     pub evidence: Evidence,
     pub kernel: Arc<Choice>,
 }

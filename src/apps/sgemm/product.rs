@@ -19,8 +19,8 @@ const BURST_US: f64 = 20e3;
 const BURSTS: usize = 5;
 /// A product that takes this long is timed once.
 const LONG_US: f64 = 200e3;
-/// The interpreter is given this many multiplications at a time, a few seconds' worth, to have progress to show.
-const INTERPRETED_AT_ONCE: usize = 1 << 27;
+/// With no chip, the host is given this many multiplications at a time, a few seconds' worth, to have progress to show.
+const SIMULATED_AT_ONCE: usize = 1 << 27;
 
 /// How to multiply.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,6 +31,8 @@ pub struct Options {
     pub trans_a: bool,
     /// Multiply by the transpose of B.
     pub trans_b: bool,
+    /// For [`Method::Fp64`], the number of INT8 products.
+    pub(crate) moduli: Option<u8>,
 }
 
 /// The product of an `m` by `k` matrix and a `k` by `n` one.
@@ -68,6 +70,10 @@ impl Sizes {
             Method::Fp16 => 2.0 * inputs,
             Method::Fp32 => 4.0 * inputs,
             Method::Split => 4.0 * inputs + parts(m, options.trans_a) + parts(n, !options.trans_b),
+            Method::Fp64 => {
+                let moduli = f64::from(options.moduli.unwrap_or(16));
+                (8.0 + moduli) * inputs + (4.0 + moduli) * m as f64 * n as f64
+            }
         };
         Ok(room.check(besides_result + 4.0 * m as f64 * n as f64)?)
     }
@@ -81,6 +87,11 @@ pub fn multiply(
     options: &Options,
     mut progress: impl FnMut(f64),
 ) -> Result<(Matrix, Trial), SgemmError> {
+    if options.method == Method::Fp64 {
+        let widened = |matrix: &Matrix| Matrix::from_fn(matrix.rows(), matrix.columns(), |i, j| f64::from(matrix.view()[(i, j)]));
+        let (c, trial) = super::multiply_doubles(bench, &widened(a), &widened(b), options, progress)?;
+        return Ok((Matrix::from_fn(c.rows(), c.columns(), |i, j| c.view()[(i, j)] as f32), trial));
+    }
     let sizes = Sizes::of([a.rows(), a.columns()], [b.rows(), b.columns()], options)?;
     sizes.check(options, &Room::of(bench.device()))?;
     check_host_memory(sizes.m, sizes.n, size_of::<f32>())?;
@@ -120,6 +131,10 @@ pub(super) fn configured(
         }
         Method::Fp32 => ("gemm", Dtype::Fp32),
         Method::Split => ("sgemm_cube", Dtype::Fp32),
+        Method::Fp64 => {
+            variant.extend(options.moduli.map(|count| ("moduli".to_owned(), i64::from(count).into())));
+            ("dgemm_cube", Dtype::Fp64)
+        }
     };
     Ok(configure(bench, name, dtype, &[sizes.m, sizes.n, sizes.k], &variant)?)
 }
@@ -132,6 +147,7 @@ pub(super) fn upload(
     let mut send = |matrix: &Matrix| match method {
         Method::Fp16 => device.upload(Dtype::Fp16, matrix.values(), f16::from_f32),
         Method::Fp32 | Method::Split => device.upload(Dtype::Fp32, matrix.values(), |value| value),
+        Method::Fp64 => device.upload(Dtype::Fp64, matrix.values(), f64::from),
     };
     Ok([send(a)?, send(b)?])
 }
@@ -145,12 +161,12 @@ pub(super) fn run(
     options: &Options,
     progress: &mut dyn FnMut(f64),
 ) -> Result<(Buffer, Option<f64>), SgemmError> {
-    let c = device.zeros(Dtype::Fp32, m * n)?;
+    let c = device.zeros(if options.method == Method::Fp64 { Dtype::Fp64 } else { Dtype::Fp32 }, m * n)?;
     if device.blas.workbench().is_present() {
         let launch = device.load(whole)?.tensor("a", a).tensor("b", b).tensor("c", c);
         return Ok((c, Some(time_us(device.session()?, &launch)?)));
     }
-    let band = (INTERPRETED_AT_ONCE / (n * k)).max(1).next_multiple_of(512);
+    let band = (SIMULATED_AT_ONCE / (n * k)).max(1).next_multiple_of(512);
     for top in (0..m).step_by(band) {
         progress(top as f64 / m as f64);
         let part = part_of(device.blas.workbench(), whole, sizes, band.min(m - top), options)?;

@@ -48,7 +48,7 @@ impl Sample {
 }
 
 /// From the first index to the last.
-fn spread(count: usize) -> Vec<usize> {
+pub(super) fn spread(count: usize) -> Vec<usize> {
     let taken = count.min(SIDE);
     (0..taken).map(|index| index * (count - 1) / (taken - 1).max(1)).collect()
 }

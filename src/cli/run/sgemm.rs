@@ -6,17 +6,17 @@ use serde::Serialize;
 
 use super::lrsvd::check_outputs;
 use super::{Heading, Progress, configuration, workbench};
-use crate::apps::OutputFile;
-use crate::apps::matrix::MatrixFile;
+use crate::apps::{OutputFile, Workbench};
+use crate::apps::matrix::{Element, Matrix, MatrixFile};
 use crate::apps::matrix::resident::Room;
-use crate::apps::sgemm::{Entries, Method, Options, Sizes, Trial, compare, multiply, usual_sizes};
+use crate::apps::sgemm::{Entries, Method, Options, SgemmError, Sizes, Trial, compare, multiply, multiply_doubles, usual_sizes};
 use crate::cli::context::table;
 use crate::cli::{Context, Failure};
 use crate::db::Evidence;
 use crate::device::Device;
 use crate::text;
 
-const INTERPRETED: &str = "errors are the interpreter's, whose sums round as NumPy's do; a chip's may not";
+const SIMULATED: &str = "errors are those of a run on the host, whose sums round to nearest; a chip's may not";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,8 +45,12 @@ struct Product {
     /// Multiply by the transpose of B
     #[arg(long)]
     trans_b: bool,
+    /// How to multiply
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     method: Method,
+    /// For `--method fp64`, the number of INT8 products, from 6 to 16; each adds about four bits [default: 14]
+    #[arg(long, value_name = "N")]
+    moduli: Option<u8>,
     /// Write the product: Matrix Market if the name ends in .mtx, else .npy
     #[arg(long, short, visible_alias = "output", value_name = "FILE")]
     out: Option<PathBuf>,
@@ -88,7 +92,10 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
 
 impl Product {
     fn run(&self, [a, b]: [&Path; 2], device: &str, context: &Context) -> Result<(), Failure> {
-        let options = Options { method: self.method, trans_a: self.trans_a, trans_b: self.trans_b };
+        let options = Options { method: self.method, trans_a: self.trans_a, trans_b: self.trans_b, moduli: self.moduli };
+        if self.moduli.is_some() && self.method != Method::Fp64 {
+            return Err(Failure::bad_input("--moduli belongs to --method fp64"));
+        }
         let (a, b) = (MatrixFile::open(a)?, MatrixFile::open(b)?);
         let sizes = Sizes::of([a.rows(), a.columns()], [b.rows(), b.columns()], &options)?;
         check_outputs(&[&self.out])?;
@@ -96,12 +103,24 @@ impl Product {
         if Device::named(device).is_ok_and(|device| device.is_ascend()) {
             sizes.check(&options, &Room::of(&context.device(device)?))?;
         }
-        let (a, b) = (a.read()?, b.read()?);
+        if self.method == Method::Fp64 {
+            let (a, b) = (a.read()?, b.read()?);
+            self.report(device, context, |bench, progress| multiply_doubles(bench, &a, &b, &options, progress))
+        } else {
+            let (a, b) = (a.read()?, b.read()?);
+            self.report(device, context, |bench, progress| multiply(bench, &a, &b, &options, progress))
+        }
+    }
 
+    fn report<T: Element>(
+        &self,
+        device: &str,
+        context: &Context,
+        multiply: impl FnOnce(&mut Workbench, &mut dyn FnMut(f64)) -> Result<(Matrix<T>, Trial), SgemmError>,
+    ) -> Result<(), Failure> {
         let mut bench = workbench(device, context)?;
         let mut progress = Progress::new("multiplying");
-        let (product, result) =
-            multiply(&mut bench, &a, &b, &options, |fraction| progress.show(fraction, ""))?;
+        let (product, result) = multiply(&mut bench, &mut |fraction| progress.show(fraction, ""))?;
         drop(progress);
         let document = Document { heading: Heading::close("sgemm", &mut bench)?, result };
         self.out.iter().try_for_each(|path| product.write(path))?;
@@ -121,7 +140,8 @@ impl Product {
             (
                 "error",
                 format!(
-                    "{error:.1e} against FP64, over {checked_entries} entries ({})",
+                    "{error:.1e} against {}, over {checked_entries} entries ({})",
+ if *method == Method::Fp64 { "sums of twice FP64's precision" } else { "FP64" },
                     result.error_source()
                 ),
             ),
@@ -180,6 +200,6 @@ fn listing(heading: &Heading, trials: &[Trial]) -> String {
         kernels.push(vec![size, method, configuration(&trial.kernel)]);
     }
     let is_modelled = trials.iter().any(|trial| trial.evidence == Evidence::Modelled);
-    let note = if is_modelled { format!("; {INTERPRETED}") } else { String::new() };
+    let note = if is_modelled { format!("; {SIMULATED}") } else { String::new() };
     format!("on the {}{note}\n{}\n{}", heading.device, table(&figures), table(&kernels))
 }

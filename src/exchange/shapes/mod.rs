@@ -80,7 +80,7 @@ impl Reader<'_> {
             return self.yaml_listing(text);
         }
         match profile::find(text)? {
-            Some(sheet) => profile::listing(sheet, self.kernel),
+            Some(sheet) => profile::listing(sheet, self.kernel, self.dtype),
             None => self.table_listing(text).unwrap_or_else(|| self.plain_listing(text)),
         }
     }
@@ -102,7 +102,7 @@ impl Reader<'_> {
             notes.push(format!("{} of {} operators left out, as on {first}", refused.len(), entries.len()));
         }
         if problems.is_empty() && is_profile && self.dtype.is_none() {
-            // A quantised model's shapes are still the ones to tune.
+            // Its shapes are still the ones to tune.
             let usual = self.kernel.dtypes()[0];
             let mut shapes = Reader { dtype: Some(usual), ..*self }.read(text)?;
             let name = self.kernel.name();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Cells, Entry, Listing};
+use crate::device::Dtype;
 use crate::exchange::sheet::{Row, Sheet, left_out_note, plain_name};
 use crate::kernel::Kernel;
 
@@ -25,7 +26,7 @@ pub(super) fn find(text: &str) -> Result<Option<Sheet>, String> {
 
 /// A kernel of dimensions m, n and k takes the matrix products. Any other takes the operators that bear its
 /// name, at the shape of their first input.
-pub(super) fn listing(sheet: Sheet, kernel: &Kernel) -> Result<Listing, String> {
+pub(super) fn listing(sheet: Sheet, kernel: &Kernel, dtype: Option<Dtype>) -> Result<Listing, String> {
     let dims: Vec<String> = kernel.dims().map(plain_name).collect();
     let is_product = dims.len() == 3 && ["m", "n", "k"].iter().all(|dim| dims.iter().any(|own| own == dim));
     let columns = [
@@ -35,12 +36,15 @@ pub(super) fn listing(sheet: Sheet, kernel: &Kernel) -> Result<Listing, String> 
         &["inputdatatypes"],
         &["outputshapes"],
         &["outputformats"],
+        &["outputdatatypes"],
     ]
     .map(|names| sheet.column(names));
     let (mut entries, mut passed_over) = (Vec::new(), BTreeMap::<&str, usize>::new());
     let mut shapeless = Vec::new();
+    let takes_quantised = dtype.is_none_or(|dtype| dtype == Dtype::Int8)
+        && kernel.variants().any(|variant| variant == "scale_rows");
     for row in &sheet.rows {
-        let [kind, inputs, input_formats, dtypes, outputs, output_formats] =
+        let [kind, inputs, input_formats, dtypes, outputs, output_formats, output_dtypes] =
             columns.map(|column| column.map_or("", |column| Row::cell(row, column)));
         let (name, inputs) = (plain_name(kind), tensors(inputs, input_formats));
         let is_matmul = is_product && (name.contains("matmul") || name.contains("gemm"));
@@ -58,6 +62,9 @@ pub(super) fn listing(sheet: Sheet, kernel: &Kernel) -> Result<Listing, String> 
             continue;
         };
         cells.extend(dtypes.split(';').next().map(|dtype| ("dtype".to_owned(), dtype_name(dtype))));
+        if is_matmul && dtypes.starts_with("INT8") && takes_quantised {
+            cells.extend(dequantisation(&inputs, dtypes, output_dtypes));
+        }
         entries.push(Entry { place: format!("line {} ({kind})", row.line), cells });
     }
     if sheet.rows.is_empty() {
@@ -80,6 +87,18 @@ pub(super) fn listing(sheet: Sheet, kernel: &Kernel) -> Result<Listing, String> 
     notes.extend(left_out_note(shapeless.into_iter(), "having no usable shapes"));
     notes.extend((others > 0).then(|| format!("left out as other operators: {others} row(s)")));
     Ok(Listing { entries, notes, is_profile: true })
+}
+
+/// A quantised product with a floating-point result has the weights' scales. A second such input is the tokens'.
+fn dequantisation(inputs: &[Vec<i64>], dtypes: &str, output_dtypes: &str) -> Cells {
+    let is_float = |written: &str| {
+        dtype_name(written).parse().ok().filter(|dtype| [Dtype::Fp16, Dtype::Bf16, Dtype::Fp32].contains(dtype))
+    };
+    let Some(out) = output_dtypes.split(';').next().and_then(is_float) else { return Cells::new() };
+    let others = inputs.iter().zip(dtypes.split(';')).skip(2);
+    let scales = others.filter(|(shape, dtype)| !shape.is_empty() && is_float(dtype).is_some()).count();
+    let cells = [("out", out.to_string()), ("scalecolumns", true.to_string()), ("scalerows", (scales > 1).to_string())];
+    cells.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn dtype_name(written: &str) -> String {

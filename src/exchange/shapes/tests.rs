@@ -84,6 +84,7 @@ fn a_profile_gives_its_products_with_their_transposes_and_counts() {
         "gemm fp16 m=64,n=32,k=48 trans_b=true x2",
         "gemm bf16 m=64,n=32,k=48,batch=3 trans_a=true x1",
         "gemm fp32 m=32,n=32,k=48 x1",
+        "gemm int8 m=23,n=32,k=48,batch=4 x1",
     ];
     assert_eq!(read("gemm", PROFILE, None).unwrap(), expected);
     assert_eq!(read("gemm", PROFILE, Some(Dtype::Fp16)).unwrap()[3], "gemm fp16 m=23,n=32,k=48,batch=4 x1");
@@ -98,9 +99,13 @@ fn another_kernel_takes_the_operators_of_its_name() {
 }
 
 #[test]
-fn a_profile_with_only_quantised_products_is_taken_in_the_kernels_own_type() {
-    let quantised: Vec<&str> = PROFILE.lines().filter(|line| line.starts_with(['O', 'f'])).collect();
-    assert_eq!(read("gemm", &quantised.join("\n"), None).unwrap(), ["gemm fp16 m=23,n=32,k=48,batch=4 x1"]);
+fn a_quantised_profile_keeps_its_types_and_scales_where_the_kernel_has_them() {
+    let profile = r#"OP Type,Input Shapes,Input Data Types,Output Data Types
+QuantBatchMatmulV3,"""64,48;48,32;32;;;64""",INT8;INT8;FLOAT;DT_UNDEFINED;DT_UNDEFINED;FLOAT,DT_BF16
+"#;
+    let expected = "gemm int8 m=64,n=32,k=48 out=bf16,scale_columns=true,scale_rows=true x1";
+    assert_eq!(read("gemm", profile, None).unwrap(), [expected]);
+    assert_eq!(read("hgemm", profile, None).unwrap(), ["hgemm fp16 m=64,n=32,k=48 x1"]);
 }
 
 #[test]
