@@ -79,7 +79,8 @@ impl SourceMap {
         })
     }
 
-    /// The pattern with most text in common. Among equal lines, the one whose neighbours match for longest.
+    /// The pattern with most text in common. Among equal lines, the one whose neighbours match for longest,
+    /// and then the one whose file has fewest lines that were not printed.
     fn matched(&self, at: usize) -> Option<(&str, u32)> {
         let agreeing = |pairs: &mut dyn Iterator<Item = (&Pattern, &String)>| {
             pairs.take_while(|(pattern, text)| pattern.matches(text)).count()
@@ -87,7 +88,10 @@ impl SourceMap {
         let rank = |index: &usize| {
             let (above, below) = self.patterns.split_at(*index);
             let before = agreeing(&mut above.iter().rev().zip(self.rendered[..at].iter().rev()));
-            (below[0].length(), before + agreeing(&mut below.iter().zip(&self.rendered[at..])))
+            let of_file = self.patterns.iter().filter(|pattern| pattern.file == below[0].file);
+            let unprinted = of_file.filter(|pattern| !self.rendered.iter().any(|text| pattern.matches(text)));
+            let after = agreeing(&mut below.iter().zip(&self.rendered[at..]));
+            (below[0].length(), before + after, std::cmp::Reverse(unprinted.count()))
         };
         let is_candidate = |pattern: &Pattern| pattern.length() > 0 && pattern.matches(&self.rendered[at]);
         let best =

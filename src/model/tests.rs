@@ -48,7 +48,7 @@ fn verdicts_are_those_that_the_compiler_gave() {
             "gemm",
             "h100",
             "BLOCK_M=16,BLOCK_N=256,BLOCK_K=128,num_stages=6",
-            overflow(Memory::Shared, 348_160, 232_448),
+            overflow(Memory::Shared, 348_256, 232_448),
         ),
     ] {
         let case = case(kernel, device, if kernel == "gemm" { "4096x4096x4096" } else { "16777216" });

@@ -69,6 +69,7 @@ impl Proposer {
         if plan.strategy == Strategy::Guided {
             self.leave_failed_ranking(plan, open);
             self.avoid_overflows(plan);
+            self.leave_crashes(plan);
         }
         let queued =
             std::iter::from_fn(|| self.queue.pop_front()).find(|point| !self.taken.contains_key(point));
@@ -94,6 +95,20 @@ impl Proposer {
             self.search = Some(search);
             self.queue.clear();
         }
+    }
+
+    /// A crash, unlike an overflow, does not say which way to go. So the next point is the farthest from all that failed.
+    fn leave_crashes(&mut self, plan: &Plan) {
+        let is_lost = self.accepted == 0 && self.failed >= MAX_FAILURES_IN_RANKING + self.overflows.count();
+        if !is_lost || !self.queue.is_empty() {
+            return;
+        }
+        let closeness = |point: &[u32]| {
+            plan.hints.prior.as_ref().map_or(Some(0.0), |prior| prior(point))?;
+            let gaps = self.taken.keys().map(|failed| distance(&plan.space, point, failed));
+            Some(1.0 / gaps.reduce(f64::min).filter(|gap| *gap > 0.0)?)
+        };
+        self.queue.extend(shortlist(&plan.space, &closeness, 1, plan.seed).into_iter().map(|(point, _)| point));
     }
 
     /// Ranks the space again, by what the compiler has said of its buffers.

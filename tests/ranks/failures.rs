@@ -16,7 +16,7 @@ fn until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// Two ranks in the middle of a run that would take hours.
+/// Two ranks in the middle of a run that would take hours. In the interpreter their workers do the work, as on a chip.
 struct LongRun {
     sandbox: Sandbox,
     launcher: Option<Child>,
@@ -26,7 +26,7 @@ impl LongRun {
     fn start(timeout: &str) -> Self {
         let sandbox = ising();
         let line =
-            "run smc -d 910b --potential ising.toml --size 8x2x2 -T 6 --steps 100000 --checkpoint saved";
+            "run smc -d interpreter --potential ising.toml --size 8x2x2 -T 6 --steps 100000 --checkpoint saved";
         let mut command = sandbox.ranks(2, &format!("{line} --checkpoint-every 0s"));
         command.env("ASCEND_TUNE_RANK_TIMEOUT", timeout).env("TMPDIR", sandbox.path(""));
         let launcher = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

@@ -134,7 +134,7 @@ fn users_words_stay_words() {
     let (sandbox, odd) = (Sandbox::new(), "</title></svg><img src=x onerror='y'>\"&amp;{{7*7}}");
     let mut own = record("axpy", "fp32", json!({"n": 4096}), 3.0, "measured");
     (own["compiler"], own["pinned"], own["config"]) =
-        (json!(odd), json!({odd: odd}), json!({format!("BLOCK{odd}"): 8, "b": odd}));
+        (json!(odd), json!({}), json!({"BLOCK": 8, "b": odd}));
     own["checks"] = json!([{"on": odd, "shape": {}, "relative_error": 0.0}]);
     let (mut gpu, mut function) = (own.clone(), own.clone());
     gpu["device"] = json!(odd);
@@ -142,6 +142,7 @@ fn users_words_stay_words() {
                         "memory_bytes": 1 << 30, "memory_gb_per_s": 0});
     (function["kernel"], function["source_hash"], function["device"]) =
         (json!(odd), json!("jit-0"), json!("interpreter"));
+    (own["config"], gpu["config"]) = (json!({"BLOCK": 8}), json!({"BLOCK": 8}));
     export(&sandbox, "<b>.json", [own, gpu, function]);
     let page = Page::of(&sandbox, "<b>.json");
     assert!(

@@ -45,7 +45,7 @@ pub struct Report {
     pub kernels: Vec<Arc<Choice>>,
 }
 
-/// Wall-clock times on this rank, measured on the chip or in the interpreter.
+/// Wall-clock times on this rank, measured on the chip or in the simulator.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Phases {

@@ -82,7 +82,8 @@ impl<'a> State<'a> {
 
     /// Loads a kernel for as long as the state lives, and notes its configuration.
     pub(super) fn load(&mut self, kernel: &Configured) -> Result<Loaded, PqsimError> {
-        if !self.report.kernels.iter().any(|noted| std::sync::Arc::ptr_eq(noted, &kernel.choice)) {
+        let used = (kernel.choice.kernel().name(), &kernel.choice.config);
+        if !self.report.kernels.iter().any(|noted| (noted.kernel().name(), &noted.config) == used) {
             self.report.kernels.push(kernel.choice.clone());
         }
         let program = self.bench.session()?.load(&kernel.instance)?;

@@ -86,7 +86,7 @@ pub fn compare(
                 |row: &usize| device.session()?.download::<f32>(c.slice((row * side) as u64, side as u64)?);
             let rows = sample.rows.iter().map(fetch).collect::<Result<Vec<_>, _>>()?;
             let error = sample.error(rows.iter().map(Vec::as_slice));
-            trials.push(trial(method, square, &whole, measured_us, error, sample.entries()));
+            trials.push(trial(&mut device, method, square, &whole, measured_us, error, sample.entries()));
             done += share(size);
         }
     }

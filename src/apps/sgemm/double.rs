@@ -33,7 +33,7 @@ pub(crate) fn multiply_doubles(
     let [left, right] = [(a, options.trans_a), (b, options.trans_b)]
         .map(|(matrix, trans)| if trans { matrix.view().transpose() } else { matrix.view() });
     let (error, entries) = sampled_error(left, right, product.view());
-    Ok((product, trial(options.method, sizes, &whole, measured_us, error, entries)))
+    Ok((product, trial(&mut device, options.method, sizes, &whole, measured_us, error, entries)))
 }
 
 /// In the Frobenius norm over a sample's finite entries, and the size of the sample.

@@ -7,8 +7,8 @@ use crate::db::Evidence;
 
 impl Trial {
     /// Whose arithmetic the error is of.
-    pub(crate) fn error_source(&self) -> &'static str {
-        if self.evidence == Evidence::Measured { "measured" } else { "interpreter" }
+    pub(crate) fn error_source(&self) -> &str {
+        if self.evidence == Evidence::Measured { "measured" } else { &self.ran_on }
     }
 }
 
@@ -51,6 +51,7 @@ impl Comparison {
                 Method::Fp16 => "FP16",
                 Method::Fp32 => "FP32",
                 Method::Split => "Split mantissas",
+                Method::Fp64 => "FP64",
             };
             let own = self.trials.iter().filter(|trial| trial.method == method);
             let points = own.filter_map(|trial| Some(Point::at(trial.n as f64, read(trial).0?)));

@@ -83,6 +83,8 @@ pub struct Trial {
     /// Of the time. Where that is modelled, the error is that of a run on the host.
     pub evidence: Evidence,
     pub kernel: Arc<Choice>,
+    #[serde(skip)]
+    ran_on: String,
 }
 
 /// Why matrices could not be multiplied.

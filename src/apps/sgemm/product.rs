@@ -114,7 +114,7 @@ pub fn multiply(
         .map(|(matrix, trans)| if trans { matrix.view().transpose() } else { matrix.view() });
     let sample = Sample::of(left, right);
     let error = sample.error(sample.rows.iter().map(|row| &product.values()[row * sizes.n..]));
-    Ok((product, trial(options.method, sizes, &whole, measured_us, error, sample.entries())))
+    Ok((product, trial(&mut device, options.method, sizes, &whole, measured_us, error, sample.entries())))
 }
 
 pub(super) fn configured(
@@ -216,6 +216,7 @@ fn time_us(session: &mut Session, launch: &Launch) -> Result<f64, RuntimeError> 
 }
 
 pub(super) fn trial(
+    device: &mut Resident,
     method: Method,
     Sizes { m, n, k }: Sizes,
     whole: &Configured,
@@ -226,5 +227,6 @@ pub(super) fn trial(
     let evidence = if measured_us.is_some() { Evidence::Measured } else { Evidence::Modelled };
     let time_us = measured_us.or_else(|| whole.modelled_us());
     let tflops = time_us.map(|us| 2e-6 * m as f64 * n as f64 * k as f64 / us);
-    Trial { method, m, n, k, error, checked_entries, time_us, tflops, evidence, kernel: whole.choice.clone() }
+    let (kernel, ran_on) = (whole.choice.clone(), device.blas.workbench().runs_on().to_owned());
+    Trial { method, m, n, k, error, checked_entries, time_us, tflops, evidence, kernel, ran_on }
 }

@@ -33,7 +33,7 @@ pub struct Simulation<'a> {
     /// In quanta, kept up by adding the accepted changes.
     energy: i64,
     kernels: Vec<Arc<Choice>>,
-    /// In the interpreter: the model's times, if it has them.
+    /// With no chip: the model's times, if it has them.
     modelled: Option<Option<Modelled>>,
     spent: Spent,
 }
@@ -49,7 +49,7 @@ struct Spent {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Speed {
-    /// By the wall clock; in the interpreter, the chip's time by the model. None before the first step.
+    /// By the wall clock; with no chip, the chip's time by the model. None before the first step.
     pub time_us: Option<f64>,
     /// Trials a second.
     pub atom_steps_per_s: Option<f64>,
@@ -64,7 +64,7 @@ impl<'a> Simulation<'a> {
         Self::new(start, Box::new(engine))
     }
 
-    /// Runs on a chip, or in the interpreter, with the database's configurations. `pins` fixes parameters of
+    /// Runs on a chip, or in the simulator, with the database's configurations. `pins` fixes parameters of
     /// `swap_step`.
     pub fn on_device(
         bench: &'a mut Workbench,

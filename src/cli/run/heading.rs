@@ -15,7 +15,7 @@ use crate::text;
 pub struct Heading {
     pub driver: &'static str,
     pub device: String,
-    /// The chip's name, or `interpreter`.
+    /// The chip's name, `simulator` or `interpreter`.
     pub runs_on: String,
     pub ranks: usize,
     #[serde(flatten)]

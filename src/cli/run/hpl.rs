@@ -17,8 +17,8 @@ use crate::device::Device;
 use crate::runtime::ranks::Job;
 use crate::text;
 
-/// Past this the interpreter takes minutes.
-const LONG_IN_THE_INTERPRETER: usize = 4096;
+/// Past this the simulator takes minutes.
+const MAX_QUICKLY_SIMULATED: usize = 4096;
 /// HPL's own.
 const RULE_WIDTH: usize = 80;
 /// Of a side of the grid.
@@ -126,8 +126,8 @@ fn solve(
     plan: &Plan,
     system: System,
 ) -> Result<(Report, Option<HplError>), HplError> {
-    if !bench.is_present() && system.n() > LONG_IN_THE_INTERPRETER {
-        context.note("the interpreter is slow at this size; --dry-run gives the modelled time at once");
+    if !bench.is_present() && system.n() > MAX_QUICKLY_SIMULATED {
+        context.note("the simulator is slow at this size; --dry-run gives the modelled time at once");
     }
     let mut progress = Progress::new("solving");
     let outcome = plan.run(bench, system, |stage| match stage {

@@ -16,8 +16,8 @@ use crate::text;
 
 /// The text lists this many values. JSON has them all.
 const LISTED_VALUES: usize = 20;
-/// The interpreter takes minutes over a matrix with more entries.
-const INTERPRETED_ENTRIES: usize = 2 << 20;
+/// The simulator takes minutes over a matrix with more entries.
+const MAX_QUICKLY_SIMULATED: usize = 2 << 20;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true), group = clap::ArgGroup::new("keep").required(true))]
@@ -107,8 +107,8 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     args.matrix_out.iter().try_for_each(|path| matrix.write(path))?;
 
     let mut bench = workbench(&args.device, context)?;
-    if !bench.is_present() && rows * columns > INTERPRETED_ENTRIES {
-        context.note("the interpreter is for small matrices: this one will take it minutes or hours");
+    if !bench.is_present() && rows * columns > MAX_QUICKLY_SIMULATED {
+        context.note("the simulator is for small matrices: this one will take it minutes or hours");
     }
     let mut progress = Progress::new("decomposing");
     let svd = decompose(&mut bench, &matrix, keep, &options, |status| {

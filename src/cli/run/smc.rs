@@ -33,7 +33,7 @@ pub struct Args {
     /// Cu3Zn, or Cu=0.75,Zn=0.25 [default: the potential's]
     #[arg(long, value_name = "FORMULA", conflicts_with_all = FROM_A_FILE)]
     composition: Option<String>,
-    /// Unit cells: 64 or 64x32x32 [default: about 32 for each rank; less on the CPU and in the interpreter]
+    /// Unit cells: 64 or 64x32x32 [default: about 32 for each rank; less on the CPU and in the simulator]
     #[arg(long, value_name = "CELLS", value_parser = size, conflicts_with_all = FROM_A_FILE)]
     size: Option<[u32; 3]>,
     /// For the starting alloy and every trial [default: 0]
@@ -46,7 +46,7 @@ pub struct Args {
     /// Steps that are averaged at each temperature. A step is one trial for each atom [default: 100]
     #[arg(long, value_name = "STEPS", conflicts_with = "resume")]
     steps: Option<u32>,
-    /// Steps before those [default: as many; none in the interpreter]
+    /// Steps before those [default: as many; none in the simulator]
     #[arg(long, value_name = "STEPS", conflicts_with = "resume")]
     equilibrate: Option<u32>,
     /// Steps between measurements of short-range order
@@ -96,7 +96,7 @@ struct Defaults {
 
 const ON_A_CHIP: Defaults = Defaults { edge: 32, kelvins: "2000:400:200", steps: 100, equilibrates: true };
 const ON_THE_HOST: Defaults = Defaults { edge: 8, ..ON_A_CHIP };
-const INTERPRETED: Defaults = Defaults { edge: 4, kelvins: "1000", steps: 2, equilibrates: false };
+const SIMULATED: Defaults = Defaults { edge: 4, kelvins: "1000", steps: 2, equilibrates: false };
 
 #[derive(Clone)]
 enum Source {
@@ -121,9 +121,9 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     let mut start = args.start(source.clone(), if on_host { &ON_THE_HOST } else { &ON_A_CHIP })?;
     let mut bench = if on_host { None } else { Some(workbench(&args.device, context)?) };
     if bench.as_ref().is_some_and(|bench| !bench.is_present()) {
-        start = args.start(source, &INTERPRETED)?;
+        start = args.start(source, &SIMULATED)?;
         context
-            .note("note: an interpreted step takes seconds; --device cpu gives the same results much sooner");
+            .note("note: the chip is simulated; --device cpu gives the same results sooner");
     }
     advise_on_size(start.setup(), context);
     let mut simulation = match &mut bench {

@@ -32,6 +32,7 @@ def inputs(
 
 
 def reference(
+    xp: Any,
     a: Any,
     b: Any,
     a_flipped: bool,
@@ -48,6 +49,7 @@ def reference(
     row_scales: Any = None,
     column_scales: Any = None,
 ) -> dict[str, Any]:
+    a, b = xp.asarray(a, dtype=xp.float64), xp.asarray(b, dtype=xp.float64)
     if a_offsets is not None:
         a, b = a[a_offsets // stride_a], b[b_offsets // stride_b]
     product = alpha * ((a.swapaxes(-1, -2) if a_flipped else a) @ (b.swapaxes(-1, -2) if b_flipped else b))
