@@ -41,7 +41,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         let source = Source { index_url, wheels, packages: args.packages.clone() };
         Managed::locate().install(&source, context.consent().unwrap_or(&|_| false))?;
     } else if args.install {
-        context.target("interpreter")?;
+        Toolchain::find(Backend::Npu, Setup { python: context.python.as_deref(), consent: context.consent() })?;
     }
     let own = context
         .python

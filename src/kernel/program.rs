@@ -69,6 +69,18 @@ pub struct Tensor {
     pub data: Option<std::path::PathBuf>,
 }
 
+impl Program {
+    /// Whether Triton compiles some stage anew when `scalar` becomes 1 or a multiple of 16.
+    pub fn specialises_on(&self, scalar: &str) -> bool {
+        self.stages.iter().any(|stage| {
+            stage.arguments.iter().any(|(parameter, argument)| {
+                matches!(argument, Argument::Scalar(name) if name == scalar)
+                    && !signature::is_unspecialised(&self.source, &stage.function, parameter)
+            })
+        })
+    }
+}
+
 impl Tensor {
     /// Elements from its first to its last, gaps included.
     pub fn span(&self) -> u64 {

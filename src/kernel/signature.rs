@@ -32,6 +32,14 @@ pub fn parameters(source: &str, function: &str) -> Result<Vec<Parameter>, String
     Err(format!("the parameters of `{function}` have no closing bracket"))
 }
 
+/// Whether the function's decorator tells Triton to compile the same code for every value of `parameter`.
+pub fn is_unspecialised(source: &str, function: &str, parameter: &str) -> bool {
+    let above = source.rsplit_once(&format!("\ndef {function}(")).map_or("", |(above, _)| above);
+    let decorator = above.rsplit_once('@').map_or("", |(_, decorator)| decorator);
+    let names = decorator.split_once("do_not_specialize=[").and_then(|(_, rest)| rest.split_once(']'));
+    names.is_some_and(|(names, _)| names.split(['"', '\'']).any(|name| name == parameter))
+}
+
 fn parameter(piece: &str) -> Option<Parameter> {
     let name = piece.split([':', '=']).next()?.trim();
     let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_');
@@ -45,6 +53,13 @@ fn parameter(piece: &str) -> Option<Parameter> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_functions_own_decorator_frees_its_parameters() {
+        let source = "@triton.jit(do_not_specialize=['x', \"dy\"])\ndef f(x, y, dy): ...\n@triton.jit\ndef g(x): ...";
+        let free = [("f", "x"), ("f", "dy"), ("f", "y"), ("g", "x")].map(|(f, name)| is_unspecialised(source, f, name));
+        assert_eq!(free, [true, true, false, false]);
+    }
 
     #[test]
     fn annotations_defaults_and_comments_are_not_parameters() {

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod dgemm;
 mod files;
 mod kernels;
 mod lrsvd;

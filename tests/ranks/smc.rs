@@ -1,7 +1,7 @@
 use crate::common::{Sandbox, repository};
 use crate::{of_each_rank, projected};
 
-/// A BCC alloy, whose 16 planes make the interpreter's shortest step.
+/// A BCC alloy, whose 16 planes make the shortest step.
 pub fn ising() -> Sandbox {
     let sandbox = Sandbox::new();
     std::fs::copy(repository("examples/smc/bcc-ising.toml"), sandbox.path("ising.toml")).unwrap();

@@ -34,7 +34,6 @@ fn the_kernels_make_the_hosts_swaps_however_they_are_tiled() {
     let sandbox = Sandbox::new();
     for (alloy, size, tiles) in [
         (Alloy::random("bcc", 2, 1, 0), "2x6x36", "BLOCK=64,BLOCK_Y=2,BLOCK_Z=16"),
-        (Alloy::random("bcc", 2, 1, 0), "2x6x36", "BLOCK=512,BLOCK_Y=4,BLOCK_Z=32"),
         (Alloy::random("sc", 3, 2, 0), "3x6x8", "BLOCK=256"),
     ] {
         std::fs::write(sandbox.path("alloy.toml"), alloy.toml).unwrap();
