@@ -3,10 +3,13 @@
     python benches/blas.py gemv        hgemv, sgemv and cgemv, both transposes
     python benches/blas.py batched     their batched and strided-batched forms
     python benches/blas.py cgemm       speed and error
-    python benches/blas.py triangles   ssymv, strmv, ctrmv, ssymm, ssyrk and ssyr2k
+    python benches/blas.py triangles   ssymv, strmv and ctrmv
+    python benches/blas.py symmetric   ssymm, ssyrk and ssyr2k
 
 Each tunes with the command line, then times the file that `render` prints, from a cold L2. With `--budget 0`
 there is no sweep, and it takes what `best` gives. Errors are relative, in the Frobenius norm, against FP64.
+
+Targets, as speed over cuBLAS's: 0.95 for the gemv family, ssyrk and ssyr2k; 2.0 for cgemm, with no larger error.
 """
 
 from __future__ import annotations
@@ -163,6 +166,8 @@ def triangles(race: Race) -> None:
     ]
     race.report(calls, y, wide(a.tril() + a.tril(-1).T) @ wide(x), bandwidth(a.nbytes / 2))
 
+
+def symmetric(race: Race) -> None:
     n = 4096
     a, b, c = (uniform("s", n, n) for _ in range(3))
     left, right, result = wide(a), wide(b), (ZERO, c, n)
@@ -180,7 +185,7 @@ def main() -> None:
     def matrix(text: str) -> list[int]:
         return [int(size) for size in text.split("x")]
 
-    parts = {part.__name__: part for part in (gemv, batched, cgemm, triangles)}
+    parts = {part.__name__: part for part in (gemv, batched, cgemm, triangles, symmetric)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", choices=parts, nargs="+")
     parser.add_argument("--binary", default="target/release/ascend-tune")

@@ -3,16 +3,23 @@
     python benches/gemm.py square                 FP16 at 8192^3, sustained
     python benches/gemm.py shapes --file F.csv    FP16 on 20 seeded rows of batch,m,n,k,trans_a,trans_b
     python benches/gemm.py split                  sgemm_cube: speed and error from 1024^3 to 16384^3
+    python benches/gemm.py double                 dgemm_cube: speed and error at 8192^3 and 16384^3
+    python benches/gemm.py int8                   INT8 at 8192^3, beside torch._int_mm
 
 Each tunes with the command line, then times the file that `render` prints. Matrices are row-major.
 `--form ascend` runs the code that an NPU gets, in place of the GPU's own.
+
+Targets, as speed over the peer's: square 1.0; shapes 1.0, and 0.85 for each; split 4.0 at 8192^3 with a smaller
+error; double 1.0 at 8192^3 and 1.2 at 16384^3 with at most twice the error; int8 1.3.
 """
 
 from __future__ import annotations
 
 import argparse
 import csv
+import functools
 import json
+import math
 import random
 import runpy
 import statistics
@@ -23,6 +30,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 Call = Callable[[], Any]
@@ -58,7 +66,7 @@ class Bench:
         words = [self.options.binary, verb, kernel, "--device", "cuda", "--set", f"form={self.options.form}"]
         return json.loads(subprocess.check_output([*words, "--json", *extra]))
 
-    def tune(self, kernel: str, products: Sequence[Product], trials: int | None = None) -> None:
+    def tune(self, kernel: str, products: Sequence[Product], trials: int | None = None, extra: Sequence[str] = ()) -> None:
         trials = self.options.budget if trials is None else trials
         if trials == 0:
             return
@@ -67,13 +75,13 @@ class Bench:
         workload = self.folder / "shapes.csv"
         workload.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
         budget = ["--budget", str(trials)] if trials else []
-        sweeps = self.command("sweep", kernel, "--shapes", str(workload), *budget)["sweeps"]
+        sweeps = self.command("sweep", kernel, "--shapes", str(workload), *budget, *extra)["sweeps"]
         tried, seconds = (sum(sweep[total] for sweep in sweeps) for total in ("trials", "seconds"))
         print(f"tuned with {tried} trials in {seconds:.0f} s")
 
-    def load(self, kernel: str, product: Product) -> tuple[Any, str]:
-        rendered = self.command("render", kernel, "--shape", product.shape(), "--set", product.variant())
-        path = self.folder / f"{kernel}_{abs(hash(product))}.py"
+    def load(self, kernel: str, product: Product, *extra: str) -> tuple[Any, str]:
+        rendered = self.command("render", kernel, "--shape", product.shape(), "--set", product.variant(), *extra)
+        path = self.folder / f"{kernel}_{abs(hash((product, extra)))}.py"
         path.write_text(rendered["source"])
         return runpy.run_path(str(path))["run"], ",".join(f"{k}={v}" for k, v in rendered["config"].items())
 
@@ -164,9 +172,10 @@ def shapes(bench: Bench) -> None:
 
 def split(bench: Bench) -> None:
     products = [Product(size, size, size) for size in bench.options.sizes]
-    bench.tune("sgemm_cube", products)
+    blocks = ["--set", f"sum_block={bench.options.sum_block}"]
+    bench.tune("sgemm_cube", products, extra=blocks)
     for product in products:
-        run, config = bench.load("sgemm_cube", product)
+        run, config = bench.load("sgemm_cube", product, *blocks)
         print(f"{product.m}^3, {config}")
         for low in (0.0, -1.0):
             operands = Operands(product, torch.float32, low)
@@ -176,6 +185,47 @@ def split(bench: Bench) -> None:
             times["sustained"] = sustained_us(operands.calls(run), bench.options.seconds)
         for method, (ours, peer) in times.items():
             print(f"  {method}", product.compare(ours, peer))
+
+
+def sampled_error(a: Any, b: Any, c: Any) -> float:
+    """Over 64 by 64 entries, against NumPy's sums with 64-bit significands."""
+    rows, columns = (slice(None, None, size // 64) for size in c.shape)
+    left, right = (x.cpu().numpy().astype(np.longdouble) for x in (a[rows], b[:, columns].T))
+    exact = np.array([(line * right).sum(1) for line in left])
+    return math.sqrt(((c[rows, columns].cpu().numpy() - exact) ** 2).sum() / (exact**2).sum())
+
+
+def double(bench: Bench) -> None:
+    products = [Product(size, size, size) for size in bench.options.sizes if size >= 8192]
+    bench.tune("dgemm_cube", products[:1])
+    for product in products:
+        run, config = bench.load("dgemm_cube", product)
+        print(f"FP64 {product.m}^3, {config}")
+        for low in (0.0, -1.0):
+            a, b, c = (torch.empty(product.m, product.m, dtype=torch.float64, device="cuda").uniform_(low, 1) for _ in "abc")
+            calls: list[Call] = [functools.partial(run, a, b, c), functools.partial(torch.matmul, a, b, out=c)]
+            errors = []
+            for call in calls:
+                c.fill_(math.nan)
+                call()
+                errors.append(sampled_error(a, b, c))
+            print("  error on U[{}, 1]: {:.2e}, cuBLAS {:.2e}".format(low, *errors))
+        print("  cold L2", product.compare(*bench.cold_us(calls, 5)))
+        print("  sustained", product.compare(*sustained_us(calls, bench.options.seconds)))
+
+
+def int8(bench: Bench) -> None:
+    """Both sides get B transposed, as weights are stored, which is also the peer's faster layout."""
+    product, dtype = Product(8192, 8192, 8192, trans_b=1), ["--dtype", "int8"]
+    bench.tune("gemm", [product], extra=dtype)
+    run, config = bench.load("gemm", product, *dtype)
+    a, b = (torch.randint(-128, 128, (8192, 8192), dtype=torch.int8, device="cuda") for _ in "ab")
+    ours, peers = (torch.zeros(8192, 8192, dtype=torch.int32, device="cuda") for _ in "ab")
+    calls: list[Call] = [lambda: run(a, b, ours), lambda: torch._int_mm(a, b.T, out=peers)]
+    times = {"cold L2": bench.cold_us(calls, 15), "sustained": sustained_us(calls, bench.options.seconds)}
+    print(f"INT8 8192^3, {config}: the results are {'equal' if torch.equal(ours, peers) else 'DIFFERENT'}")
+    for method, (ours_us, peer_us) in times.items():
+        print(f"  {method}", product.compare(ours_us, peer_us))
 
 
 def run_parts(bench: type[Bench], parts: dict[str, Any], options: argparse.Namespace) -> None:
@@ -188,7 +238,7 @@ def run_parts(bench: type[Bench], parts: dict[str, Any], options: argparse.Names
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (square, shapes, split)}
+    parts = {part.__name__: part for part in (square, shapes, split, double, int8)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", choices=parts, nargs="+")
     parser.add_argument("--file", help="the shapes, for `shapes`")
@@ -197,6 +247,7 @@ def main() -> None:
     parser.add_argument("--budget", type=int, help="trials for each shape; with 0, what `best` gives")
     parser.add_argument("--seconds", type=float, default=1.5, help="of each sustained run")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 2048, 4096, 8192, 16384])
+    parser.add_argument("--sum-block", type=int, default=0, help="the variant of sgemm_cube, for `split`")
     options = parser.parse_args()
     if "shapes" in options.parts and not options.file:
         parser.error("`shapes` needs --file")

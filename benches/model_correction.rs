@@ -15,7 +15,7 @@ use ascend_tune::{Database, Instance, Kernel};
 type Sweep = Vec<(Instance, f64)>;
 
 /// A sweep shorter than this has too little to hold out.
-const LEAST_TRIALS: usize = 16;
+const MIN_TRIALS: usize = 16;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut groups: BTreeMap<(String, String), Vec<Sweep>> = BTreeMap::new();
     for record in database.records()? {
         let sweep = measured_trials(&Kernel::open(&record.key.kernel)?, &record, &database)?;
-        if sweep.len() >= LEAST_TRIALS {
+        if sweep.len() >= MIN_TRIALS {
             groups.entry((record.key.kernel, record.key.device)).or_default().push(sweep);
         }
     }

@@ -19,9 +19,9 @@ macro_rules! say {
 }
 
 // Small things that any layer may use.
-mod blame;
 mod bounded;
 mod chart;
+mod error_class;
 mod file;
 mod linalg;
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The nearest valid choice, for error messages.
 
 /// Longer lists would bury the suggestion.
-const MOST_LISTED: usize = 16;
+const MAX_LISTED: usize = 16;
 
 /// The choice most like `typed`, ignoring case.
 pub fn nearest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -27,7 +27,7 @@ pub fn hint<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> Stri
     match nearest(typed, choices.iter().copied()) {
         None => "there are none to choose from".to_owned(),
         Some(only) if choices.len() == 1 => format!("the only choice is `{only}`"),
-        Some(best) if choices.len() > MOST_LISTED => format!("did you mean `{best}`?"),
+        Some(best) if choices.len() > MAX_LISTED => format!("did you mean `{best}`?"),
         Some(best) => format!("did you mean `{best}`? Choices: {}", choices.join(", ")),
     }
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::blame::Blame;
 use crate::db::{Database, Record};
 use crate::device::Device;
+use crate::error_class::ErrorClass;
 use crate::kernel::{Case, Instance, Kernel, KernelError, Problem};
 use crate::model::{CostModel, Fit};
 use crate::runtime::ranks::{Accounts, Group, Job};
@@ -32,7 +32,7 @@ pub enum WorkbenchError {
     Refused { problem: String, count: usize, reason: String },
 }
 
-impl Blame for WorkbenchError {
+impl ErrorClass for WorkbenchError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::Kernel(error) => error.is_bad_input(),

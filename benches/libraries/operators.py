@@ -125,11 +125,20 @@ def step(name: str, inputs: Inputs) -> None:
     torch.autograd.backward(outputs, [torch.randn(one.shape).to(one) for one in outputs])
 
 
+def triton_us(name: str, inputs: Inputs) -> float:
+    """The time that one step spends in Triton kernels on a GPU."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(10):
+            step(name, inputs)
+    return float(sum(event.device_time_total for event in profile.key_averages() if event.key.isidentifier())) / 10
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["fla", "liger"])
     parser.add_argument("--tokens", type=int, default=200)
     parser.add_argument("--device", default="npu")
+    parser.add_argument("--time", action="store_true", help="on a GPU, also time ten more steps")
     args = parser.parse_args()
     if args.device == "npu":
         importlib.import_module("torch_npu")
@@ -138,6 +147,8 @@ def main() -> None:
         torch.manual_seed(0)
         try:
             step(name, Inputs(args.tokens, args.device))
+            if args.time:
+                print(f"{name}: {triton_us(name, Inputs(args.tokens, args.device)):.1f} us in Triton kernels")
         except Exception:
             traceback.print_exc(limit=-4)
             failed.append(name)

@@ -8,7 +8,7 @@ use crate::db::Evidence;
 use crate::device::{Device, Family};
 
 /// The paper's largest runs.
-const MOST_DIES: usize = 128;
+const MAX_DIES: usize = 128;
 /// Assumed: starting a transfer through `torch.distributed`, and its first byte's journey.
 const LATENCY_US: f64 = 20.0;
 
@@ -105,7 +105,7 @@ impl Projection {
         mut project: impl FnMut(usize) -> Result<Option<Projected>, E>,
     ) -> Result<Self, E> {
         let mut rows = Vec::new();
-        for power in 0..=MOST_DIES.ilog2() {
+        for power in 0..=MAX_DIES.ilog2() {
             rows.extend(project(1 << power)?.map(|projected| {
                 let time_us = projected.compute_us + projected.communication_us;
                 Row { time_us, rate: 1e6 * projected.work / time_us, projected }

@@ -66,7 +66,8 @@ impl Call {
     /// A factor that changes nothing is left out of the kernel, and with no `beta` the result is not read.
     pub fn scaled<S: Scalar>(self, alpha: S, beta: S) -> Self {
         let used = [("use_alpha", alpha != S::ONE), ("use_beta", beta != S::ZERO)];
-        let call = used.into_iter().filter(|(_, on)| *on).fold(self, |call, (name, on)| call.variant(name, on));
+        let call =
+            used.into_iter().filter(|(_, on)| *on).fold(self, |call, (name, on)| call.variant(name, on));
         call.scalar("alpha", alpha).scalar("beta", beta)
     }
 }

@@ -14,7 +14,7 @@ use crate::space::Config;
 use crate::workbench::{Workbench, WorkbenchError};
 
 /// A caller may bring new sizes for ever. Past this many programs, some 20 MB in the worker, all are unloaded.
-const MOST_PROGRAMS: usize = 1024;
+const MAX_PROGRAMS: usize = 1024;
 
 /// A kernel's name and a problem of it.
 type Subject = (String, Problem);
@@ -130,7 +130,7 @@ impl Launcher {
         model: &CostModel,
         call: &Call,
     ) -> Result<Ready, RuntimeError> {
-        if self.programs.len() >= MOST_PROGRAMS {
+        if self.programs.len() >= MAX_PROGRAMS {
             self.programs.drain().try_for_each(|(_, ready)| session.unload(ready.loaded))?;
         }
         let mut workspaces = instance.tensors()?;

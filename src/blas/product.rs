@@ -88,7 +88,9 @@ impl<W: BorrowMut<Workbench>> Blas<W> {
         c: Buffer,
     ) -> Result<(), WorkbenchError> {
         if product.alpha != 1.0 || product.beta != 0.0 {
-            return Err(misuse("dgemm_cube has no FP64 arithmetic to scale with; leave alpha at 1 and beta at 0".into()));
+            return Err(misuse(
+                "dgemm_cube has no FP64 arithmetic to scale with; leave alpha at 1 and beta at 0".into(),
+            ));
         }
         let call = Call::new("dgemm_cube", Dtype::Fp64);
         let call = moduli.into_iter().fold(call, |call, count| call.variant("moduli", i64::from(count)));

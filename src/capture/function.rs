@@ -11,7 +11,7 @@ use crate::kernel::recorded::{Allocation, Given};
 use crate::runtime::Target;
 use crate::space::{Config, Value};
 use crate::suggest;
-use crate::sweep::{Fate, Sweep};
+use crate::sweep::{Sweep, TrialVerdict};
 
 /// What stands in for a size that the signature does not give: large, and a multiple of 16 as most are.
 const DEFAULT_ELEMENTS: u64 = 1 << 22;
@@ -151,9 +151,9 @@ pub fn largest(
         sized.arguments.insert(name.to_owned(), Given::Constant(Value::Int(size)));
         let case = case_of(sized, target)?;
         match sweep.explain_config(&case, &case.with_defaults(&Config::new())?, false)?.verdict {
-            Fate::Fits => best = Some(size),
+            TrialVerdict::Fits => best = Some(size),
             // Small blocks may be refused, as by a dot.
-            Fate::Error | Fate::Illegal if best.is_none() => {}
+            TrialVerdict::Error | TrialVerdict::Illegal if best.is_none() => {}
             _ => break,
         }
     }

@@ -13,7 +13,7 @@ use crate::kernel::{Case, Recorded, Shape};
 use crate::runtime::{Target, cache};
 use crate::simulator::{Finding, FindingKind};
 use crate::space::{Config, Value, describe};
-use crate::sweep::{Explanation, Fate, Options, Sweep};
+use crate::sweep::{Explanation, Options, Sweep, TrialVerdict};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Linted {
@@ -109,7 +109,7 @@ fn one(launch: &Recorded, target: &Target, sweep: &mut Sweep) -> Result<Linted, 
         Err(error) => linted.findings.push(unchecked(error.to_string())),
         Ok(case) => {
             let mut found = first_that_fits(&case, sweep)?;
-            if found.verdict == Fate::Overflow {
+            if found.verdict == TrialVerdict::Overflow {
                 linted.nearest_fits = nearest_fits(launch, &found.config, target, sweep)?;
                 let choices: Vec<String> = linted.nearest_fits.iter().map(describe).collect();
                 let overflows = found
@@ -119,7 +119,7 @@ fn one(launch: &Recorded, target: &Target, sweep: &mut Sweep) -> Result<Linted, 
                 overflows.for_each(|finding| {
                     finding.message += &format!("; it fits with {}", choices.join(" or "))
                 });
-            } else if matches!(found.verdict, Fate::Fits | Fate::Fallback) {
+            } else if matches!(found.verdict, TrialVerdict::Fits | TrialVerdict::Fallback) {
                 match target.interprets() {
                     true => found.findings.push(unchecked(format!(
                         "its results are unchecked: the simulator does not run kernels for the {}",
@@ -150,7 +150,7 @@ fn first_that_fits(case: &Case, sweep: &mut Sweep) -> Result<Explanation, Captur
         found.buffers.values().copied().max().unwrap_or(u64::MAX)
     });
     let mut best = sweep.explain_config(case, &configs.next().unwrap_or_default(), false)?;
-    let runs = |found: &Explanation| matches!(found.verdict, Fate::Fits | Fate::Fallback);
+    let runs = |found: &Explanation| matches!(found.verdict, TrialVerdict::Fits | TrialVerdict::Fallback);
     while let Some(config) = configs.next().filter(|_| !runs(&best)) {
         let next = sweep.explain_config(case, &config, false)?;
         if runs(&next) || need(&next) < need(&best) {

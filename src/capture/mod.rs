@@ -17,7 +17,7 @@ pub use server::{Account, Limits, Mode, Server};
 pub use store::{is_capture, read};
 pub use tune::{Untuned, tune};
 
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 use crate::kernel::{Case, Kernel, KernelError, Recorded};
 use crate::runtime::{RuntimeError, Target};
 use crate::select::SelectError;
@@ -40,7 +40,7 @@ pub enum CaptureError {
     Runtime(#[from] RuntimeError),
 }
 
-impl Blame for CaptureError {
+impl ErrorClass for CaptureError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::BadInput(_) | Self::Kernel(_) => true,

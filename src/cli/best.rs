@@ -22,13 +22,13 @@ pub struct Args {
     /// [default: that of --python, else the one used last]
     #[arg(long, value_name = "NAME")]
     compiler: Option<String>,
-    /// Keep to recorded configurations, even where the cost model finds another much faster
+    /// Give only a configuration that a sweep has stored, even if the cost model expects another to be much faster
     #[arg(long)]
     recorded_only: bool,
-    /// Put the answer to the real compiler, and take the next choice if it is refused. This needs Python
+    /// Compile the configuration first, and take the next best if the compiler refuses it. This needs Python
     #[arg(long, conflicts_with = "compiler")]
     verify: bool,
-    /// Answer from the sweeps that minimised this
+    /// Give the configuration that was tuned for the least time, or for the least energy
     #[arg(long, value_enum, default_value_t)]
     objective: Objective,
 }

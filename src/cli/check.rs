@@ -17,7 +17,7 @@ use crate::space::Config;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An export
+    /// The file of records to check, as `export` wrote it
     file: PathBuf,
     /// Also fail for each shape of this workload that has no record
     #[arg(long, value_name = "FILE")]

@@ -11,7 +11,7 @@ const MEMORIES: [Memory; 5] = [Memory::Ub, Memory::L1, Memory::L0a, Memory::L0b,
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show only the part that this spelling stands for
+    /// Show only the chip of this name
     name: Option<String>,
 }
 

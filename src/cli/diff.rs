@@ -14,7 +14,7 @@ pub struct Args {
     old: PathBuf,
     /// The later export
     new: PathBuf,
-    /// Exit with 1 if they differ
+    /// Exit with status 1 if the two exports differ
     #[arg(long)]
     exit_code: bool,
 }

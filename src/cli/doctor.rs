@@ -10,16 +10,16 @@ use crate::runtime::{Absence, Backend, Managed, Python, Setup, Source, Toolchain
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Install the managed environment now, if a sweep would
+    /// Install Triton-Ascend and its compiler in the cache folder now, unless your Python has them
     #[arg(long)]
     install: bool,
-    /// Also look for its packages in this index, such as Huawei's for Triton-Ascend 3.2.1 and later
+    /// Install the toolchain with this package index too, such as Huawei's for Triton-Ascend 3.2.1 and later
     #[arg(long, value_name = "URL", requires = "install")]
     index_url: Option<String>,
-    /// Take its packages from this folder of wheels, with no network unless --index-url is given
+    /// Install the toolchain from this folder of wheels, with no network unless --index-url is given
     #[arg(long, value_name = "DIR", requires = "install")]
     wheels: Option<std::path::PathBuf>,
-    /// Install this in place of the pinned version, as in triton-ascend==3.2.2. May be repeated
+    /// Install this version of a toolchain package, as in triton-ascend==3.2.2. May be repeated
     #[arg(long = "package", value_name = "REQUIREMENT", requires = "install")]
     packages: Vec<String>,
 }
@@ -41,7 +41,10 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         let source = Source { index_url, wheels, packages: args.packages.clone() };
         Managed::locate().install(&source, context.consent().unwrap_or(&|_| false))?;
     } else if args.install {
-        Toolchain::find(Backend::Npu, Setup { python: context.python.as_deref(), consent: context.consent() })?;
+        Toolchain::find(
+            Backend::Npu,
+            Setup { python: context.python.as_deref(), consent: context.consent() },
+        )?;
     }
     let own = context
         .python

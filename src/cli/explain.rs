@@ -16,7 +16,7 @@ use crate::kernel::recorded::Given;
 use crate::kernel::{Case, Kernel};
 use crate::simulator::{Finding, FindingKind, LineCost};
 use crate::space::{Config, describe};
-use crate::sweep::{Analysis, Explanation, Fate, Options, Sweep};
+use crate::sweep::{Analysis, Explanation, Options, Sweep, TrialVerdict};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ fn run_function(args: &Args, file: &Path, name: &str, context: &Context) -> Resu
     }
     let case = capture::case_of(launch.clone(), &target)?;
     let mut found = sweep.explain_config(&case, &case.with_defaults(&Config::new())?, args.run)?;
-    if found.verdict == Fate::Overflow {
+    if found.verdict == TrialVerdict::Overflow {
         more.push(("nearest_fits", capture::nearest_fits(&launch, &found.config, &target, &mut sweep)?));
     }
     found.config.extend(launch.variant().into_iter().filter(|(name, _)| launch.arguments.contains_key(name)));

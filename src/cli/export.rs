@@ -15,6 +15,7 @@ use crate::exchange::{File, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The format to write
     #[arg(long, short, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     /// The file to write, or a folder when the format needs several [default: standard output]

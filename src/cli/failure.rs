@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 use crate::runtime::ranks::Job;
 
 /// A launcher ends the job when a rank fails. Most failures befall every rank, so the others give rank 0 this long
@@ -56,7 +56,7 @@ impl Failure {
     }
 }
 
-impl<E: Blame> From<E> for Failure {
+impl<E: ErrorClass> From<E> for Failure {
     fn from(error: E) -> Self {
         if error.is_bad_input() { Self::bad_input(error) } else { Self::failed(error) }
     }

@@ -12,25 +12,25 @@ use crate::suggest;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Which records")]
 pub struct FilterArgs {
-    /// Only this kernel's: a name, or the path of its folder. May be repeated
+    /// Only the records of this kernel: a name, or the path of its folder. May be repeated
     #[arg(long, short)]
     kernel: Vec<String>,
     /// The folder of a kernel of your own, to compare its records with. May be repeated
     #[arg(long, value_name = "DIR")]
     folder: Vec<String>,
-    /// Only this part's or this family's
+    /// Only the records for this chip, such as 910B3, or this family, such as 910b
     #[arg(long, short)]
     device: Option<String>,
-    /// Only this data type's
+    /// Only the records of this data type
     #[arg(long, value_name = "TYPE")]
     dtype: Option<String>,
-    /// Only those with these sizes: 4096x4096x4096, or some of them, as in n=4096,k=4096
+    /// Only the records with these sizes: all of them, as in 4096x4096x4096, or some, as in n=4096,k=4096
     #[arg(long, short)]
     shape: Option<String>,
-    /// Only measured ones, or only modelled ones
+    /// Only the records whose times were measured, or only those whose times were modelled
     #[arg(long, value_parser = ["measured", "modelled"])]
     evidence: Option<String>,
-    /// Only those that were tuned for this
+    /// Only the records that were tuned for time, or only those tuned for energy
     #[arg(long, value_enum)]
     objective: Option<Objective>,
 }
@@ -59,11 +59,12 @@ impl FilterArgs {
     pub fn select(&self, db: &Database) -> Result<(Filter, Vec<Record>), Failure> {
         let (filter, records) = db.after_repair(|| {
             let snapshot = db.snapshot()?;
-            let filter = self.among(&snapshot.shelves().iter().map(|shelf| &shelf.key).collect::<Vec<_>>());
-            let records = snapshot.into_matching(|shelf| {
+            let filter =
+                self.among(&snapshot.partitions().iter().map(|partition| &partition.key).collect::<Vec<_>>());
+            let records = snapshot.into_matching(|partition| {
                 let filter = filter.as_ref().ok()?;
-                let has_evidence = filter.evidence.is_none_or(|evidence| evidence == shelf.evidence);
-                filter.sizes_wanted(&shelf.key, shelf.gpu.as_ref()).filter(|_| has_evidence)
+                let has_evidence = filter.evidence.is_none_or(|evidence| evidence == partition.evidence);
+                filter.sizes_wanted(&partition.key, partition.gpu.as_ref()).filter(|_| has_evidence)
             })?;
             Ok((filter, records))
         })?;

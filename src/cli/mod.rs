@@ -2,6 +2,7 @@
 
 mod context;
 mod failure;
+mod help;
 mod problem;
 
 mod devices;
@@ -34,7 +35,7 @@ mod run;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use crate::bounded::Allocator;
 use context::Context;
@@ -61,11 +62,11 @@ enum Command {
 
     /// Tune a kernel, or a whole capture, for a chip and store the winners
     Sweep(sweep::Args),
-    /// Put one configuration through the real compiler
+    /// Compile one configuration, and show what fills its buffers and takes its time
     Explain(explain::Args),
     /// Print a kernel as a standalone Python file
     Render(render::Args),
-    /// Prove launches, numerics and the model on a real chip
+    /// Compare a real chip's results and times with the simulator's and the cost model's
     Validate(validate::Args),
     /// Say what is installed, what is missing and how to get it
     Doctor(doctor::Args),
@@ -98,11 +99,20 @@ enum Command {
 
     /// Run a scientific driver
     Run(run::Args),
+
+    /// Print a script that makes a shell complete these commands and flags
+    Completions(help::CompletionsArgs),
+}
+
+fn command() -> clap::Command {
+    help::with_examples(Cli::command(), "")
 }
 
 /// Runs a command line and gives its exit status: 0 done, 1 failed, 2 bad usage or input.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let Cli { command, context } = match Cli::try_parse_from(arguments) {
+    let parsed =
+        command().try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches));
+    let Cli { command, context } = match parsed {
         Ok(cli) => cli,
         Err(usage) => {
             // With the stream closed there is nobody to tell.
@@ -137,6 +147,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Devices(args) => devices::run(&args, &context),
 
         Command::Run(args) => run::run(&args, &context),
+
+        Command::Completions(args) => help::completions(&args, self::command(), &context),
     };
     outcome.inspect_err(|failure| context.event(failure)).map_or_else(Failure::report, |()| 0)
 }

@@ -15,7 +15,7 @@ const FILES: [(&str, &str); 3] = [
 ];
 const PLACEHOLDER: &str = "KERNEL_NAME";
 /// Triton-Ascend cuts a function's name at 49 characters, and this leaves room for `_kernel`.
-const LONGEST_NAME: usize = 42;
+const MAX_NAME_LENGTH: usize = 42;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,9 +47,9 @@ fn kernel_name(args: &Args) -> Result<String, Failure> {
     let name = typed.replace(['-', ' '], "_");
     let is_identifier = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !is_identifier || name.len() > LONGEST_NAME {
+    if !is_identifier || name.len() > MAX_NAME_LENGTH {
         return Err(Failure::bad_input(format!(
-            "`{typed}` cannot name a kernel: use up to {LONGEST_NAME} letters, digits and `_`, starting with a letter"
+            "`{typed}` cannot name a kernel: use up to {MAX_NAME_LENGTH} letters, digits and `_`, starting with a letter"
         )));
     }
     if Kernel::builtin_names().contains(&name.as_str()) {

@@ -9,13 +9,13 @@ use crate::space::{Config, Value};
 pub struct ProblemArgs {
     /// A built-in kernel, a kernel's folder or a captured launch's; for `sweep` a whole capture, for `explain` FILE.py:NAME
     pub kernel: String,
-    /// 910b, 910c, 950, a part such as 910B4, or cuda
+    /// The chip: 910b, 910c, 950, a part such as 910B4, or cuda for an NVIDIA GPU
     #[arg(long, short, value_name = "DEVICE")]
     pub device: String,
-    /// m=4096,n=4096,k=4096 or 4096x4096x4096 [default: the kernel's usual ones]
+    /// The sizes, as in m=4096,n=4096,k=4096 or 4096x4096x4096 [default: those in the kernel's manifest]
     #[arg(long, short, allow_hyphen_values = true)]
     pub shape: Vec<String>,
-    /// fp16, bf16, fp32... [default: the kernel's first]
+    /// The data type, such as fp16, bf16, fp32 or int8 [default: the first that the kernel lists]
     #[arg(long, value_name = "TYPE")]
     pub dtype: Option<String>,
     /// Pin parameters or compile options, or choose variants

@@ -41,7 +41,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Removal {
-    /// Only say what would go
+    /// List the records that would be removed, and remove nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
     #[command(flatten)]

@@ -11,7 +11,7 @@ use crate::select::Selector;
 pub struct Args {
     #[command(flatten)]
     problem: ProblemArgs,
-    /// Take the winner of the sweeps that minimised this
+    /// Use the configuration that was tuned for the least time, or for the least energy
     #[arg(long, value_enum, default_value_t)]
     objective: Objective,
 }

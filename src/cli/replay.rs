@@ -27,6 +27,7 @@ pub struct Args {
     /// The first search's seed; the others count up from it
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// How the next configuration is chosen
     #[arg(long, value_enum, default_value_t)]
     strategy: Strategy,
     /// Ask for this many configurations before the first is timed, as a sweep that compiles ahead does

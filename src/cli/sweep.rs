@@ -15,7 +15,7 @@ use crate::kernel::Kernel;
 use crate::runtime::{RuntimeError, Target, energy, interrupt};
 use crate::search::Strategy;
 use crate::space::{Value, describe};
-use crate::sweep::{Demand, Options, Portfolio, Summary, Sweep, SweepError, choose_devices};
+use crate::sweep::{Options, Portfolio, Summary, Sweep, SweepError, WeightedShape, choose_devices};
 use crate::text;
 use crate::tune::{Ending, Progress};
 
@@ -34,21 +34,22 @@ pub struct Args {
     /// Which of this machine's devices to use, such as 0,2 or 4-7 [default: all]
     #[arg(long, value_name = "LIST", value_parser = device_list)]
     devices: Option<DeviceList>,
-    /// Trials for each shape, those of earlier runs included [default: until the search converges]
+    /// The most trials for each shape, counting those of earlier runs [default: until the search converges]
     #[arg(long, value_name = "TRIALS", value_parser = clap::value_parser!(u32).range(1..))]
     budget: Option<u32>,
-    /// Time for each shape, such as 60s or 5m
+    /// The time limit for each shape, such as 60s or 5m
     #[arg(long, value_parser = duration)]
     time: Option<Duration>,
     /// How the next configuration is chosen
     #[arg(long, value_enum, default_value_t)]
     strategy: Strategy,
+    /// The random seed of the search
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Forget earlier trials of these shapes and start again
     #[arg(long)]
     fresh: bool,
-    /// Compilers at once [default: one a core]
+    /// How many compilers run at once [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
     /// After this long, a compilation or a launch counts as hung
@@ -183,9 +184,9 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
             Err(error) => return Err(error.into()),
         }
     }
-    let demands: Vec<Demand> = swept
+    let demands: Vec<WeightedShape> = swept
         .iter()
-        .map(|(case, weight, summary)| Demand { case, weight: *weight, own: &summary.record })
+        .map(|(case, weight, summary)| WeightedShape { case, weight: *weight, own: &summary.record })
         .collect();
     let portfolio = match args.workload.max_configs.filter(|_| !demands.is_empty()) {
         None => None,

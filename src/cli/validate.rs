@@ -17,7 +17,7 @@ pub struct Args {
     /// The chip in this machine: 910b, 910c, 950 or cuda
     #[arg(long, short)]
     device: String,
-    /// Where the report goes
+    /// The file that the JSON report is written to
     #[arg(long, short, default_value = "ascend-tune-validation.json", value_name = "FILE")]
     output: PathBuf,
 }

@@ -19,7 +19,7 @@ const MAX_TIMES_LARGEST: i64 = 8;
 
 /// What a kernel at hand is to a record of its name.
 #[derive(Clone, Copy, PartialEq)]
-enum Edition {
+enum KernelVersion {
     Same,
     /// A built-in kernel as it was released. Parameters may have gone since, and the others have kept their types.
     Released,
@@ -62,14 +62,14 @@ impl Record {
         DbError::Unusable { record: self.key.to_string(), problem }
     }
 
-    fn edition(&self, kernel: &Kernel) -> Edition {
+    fn edition(&self, kernel: &Kernel) -> KernelVersion {
         let own = (self.key.kernel.as_str(), self.key.source_hash.as_str());
         if kernel.source_hash() == self.key.source_hash {
-            Edition::Same
+            KernelVersion::Same
         } else if RELEASED.lines().any(|line| line.split_once(' ') == Some(own)) {
-            Edition::Released
+            KernelVersion::Released
         } else {
-            Edition::Other
+            KernelVersion::Other
         }
     }
 
@@ -80,11 +80,11 @@ impl Record {
         configs: impl IntoIterator<Item = &'a Config>,
     ) -> Result<(), String> {
         let (edition, problem) = (self.edition(kernel), &self.key.problem);
-        if edition == Edition::Other {
+        if edition == KernelVersion::Other {
             return Ok(());
         }
         match kernel.problem(Some(problem.dtype), &problem.shape, &problem.variant) {
-            Err(error) if edition == Edition::Same => return Err(error.to_string()),
+            Err(error) if edition == KernelVersion::Same => return Err(error.to_string()),
             _ => {}
         }
         // With no case of its own, a lookup takes only what the kernel and the model accept of it.
@@ -97,17 +97,17 @@ impl Record {
         })
     }
 
-    fn check_types(&self, domains: &Domains, config: &Config, edition: Edition) -> Result<(), String> {
+    fn check_types(&self, domains: &Domains, config: &Config, edition: KernelVersion) -> Result<(), String> {
         for (name, value) in config {
             match domains.check(name, value) {
                 // A user may pin any option that their own compiler has.
                 Err(KernelError::Unknown { .. })
-                    if edition != Edition::Same || self.key.pinned.contains_key(name) => {}
+                    if edition != KernelVersion::Same || self.key.pinned.contains_key(name) => {}
                 other => other.map_err(|error| error.to_string())?,
             }
             if let (Value::Int(given @ ..=0), Some((least, _))) = (value, domains.range(name))
                 && *given < least
-                && edition == Edition::Same
+                && edition == KernelVersion::Same
             {
                 return Err(format!("{name} is {given}, and a sweep tries at least {least}"));
             }

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 
 /// Why records could not be read or stored.
 #[derive(Debug, thiserror::Error)]
@@ -62,7 +62,7 @@ impl DbError {
     }
 }
 
-impl Blame for DbError {
+impl ErrorClass for DbError {
     fn is_bad_input(&self) -> bool {
         !matches!(self, Self::Read { .. } | Self::Write { .. } | Self::Damaged { .. })
     }

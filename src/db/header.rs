@@ -31,7 +31,7 @@ pub struct Header {
     version: u64,
     /// Counts the writes to a database.
     pub generation: u64,
-    /// The index is the shelves as JSON; each record's sizes and length as little-endian words; a line end.
+    /// The index is the partitions as JSON; each record's sizes and length as little-endian words; a line end.
     pub shelves_bytes: usize,
     pub index_bytes: usize,
     pub index_checksum: u32,

@@ -17,7 +17,7 @@ pub struct Span {
 
 /// Records that differ only in the sizes of their dimensions.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Shelf {
+pub struct Partition {
     /// With every size zero.
     pub key: Key,
     pub evidence: Evidence,
@@ -33,10 +33,10 @@ pub struct Shelf {
     spans: Vec<Span>,
 }
 
-/// The latest entries for one shelf's key, by their sizes.
+/// The latest entries for one partition's key, by their sizes.
 type Changes = BTreeMap<Vec<i64>, (Option<Evidence>, Span)>;
 
-impl Shelf {
+impl Partition {
     /// Each record's number, and its sizes in the order of the dimensions' names.
     pub fn rows(&self) -> impl Iterator<Item = (usize, &[i64])> {
         let width = self.key.problem.shape.len();
@@ -65,7 +65,7 @@ impl Shelf {
     }
 }
 
-/// The key of a record's shelf, and its sizes.
+/// The key of a record's partition, and its sizes.
 pub fn split_key(mut key: Key) -> (Key, Vec<i64>) {
     let sizes = key.problem.shape.values_mut().map(std::mem::take).collect();
     (key, sizes)
@@ -74,7 +74,7 @@ pub fn split_key(mut key: Key) -> (Key, Vec<i64>) {
 /// Shelves in the order of their keys. Records are numbered through them.
 #[derive(Debug, Default)]
 pub struct Index {
-    pub shelves: Vec<Shelf>,
+    pub partitions: Vec<Partition>,
 }
 
 impl Index {
@@ -88,13 +88,13 @@ impl Index {
             }
             changes.entry(key).or_default().insert(sizes, (entry.evidence, span));
         }
-        let mut shelves = self.shelves;
-        for shelf in shelves.iter_mut().filter(|shelf| changes.contains_key(&shelf.key)) {
-            if let Some(gpu) = gpus.remove(&(shelf.key.clone(), shelf.evidence)) {
-                shelf.gpu = gpu;
+        let mut partitions = self.partitions;
+        for partition in partitions.iter_mut().filter(|partition| changes.contains_key(&partition.key)) {
+            if let Some(gpu) = gpus.remove(&(partition.key.clone(), partition.evidence)) {
+                partition.gpu = gpu;
             }
         }
-        shelves.extend(gpus.into_iter().map(|((key, evidence), gpu)| Shelf {
+        partitions.extend(gpus.into_iter().map(|((key, evidence), gpu)| Partition {
             key,
             evidence,
             gpu,
@@ -103,39 +103,41 @@ impl Index {
             sizes: Vec::new(),
             spans: Vec::new(),
         }));
-        shelves.sort_by(|a, b| (&a.key, a.evidence).cmp(&(&b.key, b.evidence)));
+        partitions.sort_by(|a, b| (&a.key, a.evidence).cmp(&(&b.key, b.evidence)));
         let mut first = 0;
-        shelves.retain_mut(|shelf| {
-            changes.get(&shelf.key).into_iter().for_each(|changes| shelf.merge(changes));
-            (shelf.first, first) = (first, first + shelf.count);
-            shelf.count > 0
+        partitions.retain_mut(|partition| {
+            changes.get(&partition.key).into_iter().for_each(|changes| partition.merge(changes));
+            (partition.first, first) = (first, first + partition.count);
+            partition.count > 0
         });
-        Self { shelves }
+        Self { partitions }
     }
 
     /// Reads what [`Self::encode`] wrote, for lines that run from `start` to `end`.
     pub fn decode(bytes: &[u8], shelves_bytes: usize, mut start: u64, end: u64) -> Option<Self> {
-        let (shelves, words) = bytes.split_at_checked(shelves_bytes)?;
-        let mut shelves: Vec<Shelf> = serde_json::from_slice(shelves).ok()?;
+        let (partitions, words) = bytes.split_at_checked(shelves_bytes)?;
+        let mut partitions: Vec<Partition> = serde_json::from_slice(partitions).ok()?;
         let mut words = words.as_chunks().0.iter().map(|word| i64::from_le_bytes(*word));
         let mut first = 0;
-        for shelf in &mut shelves {
-            for _ in 0..shelf.count {
-                shelf.sizes.extend(words.by_ref().take(shelf.key.problem.shape.len()));
+        for partition in &mut partitions {
+            for _ in 0..partition.count {
+                partition.sizes.extend(words.by_ref().take(partition.key.problem.shape.len()));
                 let length = words.next()?.try_into().ok()?;
-                shelf.spans.push(Span { start, length });
+                partition.spans.push(Span { start, length });
                 start = start.checked_add(length)?;
             }
-            (shelf.first, first) = (first, first + shelf.count);
+            (partition.first, first) = (first, first + partition.count);
         }
-        (start == end).then_some(Self { shelves })
+        (start == end).then_some(Self { partitions })
     }
 
-    /// The bytes, and how many of them are the shelves' JSON.
+    /// The bytes, and how many of them are the partitions' JSON.
     pub fn encode(&self) -> (Vec<u8>, usize) {
-        let mut bytes = line::json(&self.shelves).into_bytes();
+        let mut bytes = line::json(&self.partitions).into_bytes();
         let shelves_bytes = bytes.len();
-        for ((_, sizes), span) in self.shelves.iter().flat_map(|shelf| shelf.rows().zip(&shelf.spans)) {
+        for ((_, sizes), span) in
+            self.partitions.iter().flat_map(|partition| partition.rows().zip(&partition.spans))
+        {
             bytes.extend(sizes.iter().flat_map(|size| size.to_le_bytes()));
             bytes.extend(span.length.to_le_bytes());
         }
@@ -144,24 +146,25 @@ impl Index {
     }
 
     pub fn count(&self) -> usize {
-        self.shelves.last().map_or(0, |last| last.first + last.count)
+        self.partitions.last().map_or(0, |last| last.first + last.count)
     }
 
     pub fn span(&self, number: usize) -> Span {
-        let shelf = &self.shelves[self.shelves.partition_point(|shelf| shelf.first <= number) - 1];
-        shelf.spans[number - shelf.first]
+        let partition =
+            &self.partitions[self.partitions.partition_point(|partition| partition.first <= number) - 1];
+        partition.spans[number - partition.first]
     }
 
     /// In the order of the records' numbers.
     pub fn spans(&self) -> impl Iterator<Item = Span> {
-        self.shelves.iter().flat_map(|shelf| shelf.spans.iter().copied())
+        self.partitions.iter().flat_map(|partition| partition.spans.iter().copied())
     }
 
     /// In the order of the records' numbers.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        self.shelves.iter().flat_map(|shelf| {
-            shelf.rows().map(|(_, sizes)| {
-                let mut key = shelf.key.clone();
+        self.partitions.iter().flat_map(|partition| {
+            partition.rows().map(|(_, sizes)| {
+                let mut key = partition.key.clone();
                 key.problem.shape.values_mut().zip(sizes).for_each(|(slot, size)| *slot = *size);
                 key
             })
@@ -171,7 +174,8 @@ impl Index {
     /// The number of the record with this key.
     pub fn find(&self, key: &Key) -> Option<usize> {
         let (key, wanted) = split_key(key.clone());
-        let mut rows = self.shelves.iter().filter(|shelf| shelf.key == key).flat_map(Shelf::rows);
+        let mut rows =
+            self.partitions.iter().filter(|partition| partition.key == key).flat_map(Partition::rows);
         rows.find(|(_, sizes)| **sizes == wanted).map(|(number, _)| number)
     }
 }

@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 
 pub use document::{keep_best, parse_export, write_export};
 pub use error::DbError;
-pub use index::Shelf;
+pub use index::Partition;
 pub use objective::{Consumption, Load, Objective};
 pub use origin::Origin;
 #[cfg(feature = "extension")]

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::entry::{Entry, Tally};
 use super::header::Header;
-use super::index::{Index, Shelf, Span};
+use super::index::{Index, Partition, Span};
 use super::{DbError, Key, Record, line};
 use crate::kernel::Shape;
 
@@ -86,15 +86,15 @@ impl Snapshot {
         Ok(Self { header, index, records, file: Some((path.to_owned(), file)) })
     }
 
-    pub fn shelves(&self) -> &[Shelf] {
-        &self.index.shelves
+    pub fn partitions(&self) -> &[Partition] {
+        &self.index.partitions
     }
 
     pub fn count(&self) -> usize {
         self.records.len()
     }
 
-    /// The record with a number from [`Shelf::rows`].
+    /// The record with a number from [`Partition::rows`].
     pub fn record(&self, number: usize) -> Result<&Arc<Record>, DbError> {
         match self.records[number].get() {
             Some(record) => Ok(record),
@@ -132,17 +132,21 @@ impl Snapshot {
         self.into_matching(|_| Some(Shape::new()))
     }
 
-    /// The records that have the sizes that `wanted` gives for their shelf, in the order of their keys.
+    /// The records that have the sizes that `wanted` gives for their partition, in the order of their keys.
     /// No others are read.
-    pub fn into_matching(mut self, wanted: impl Fn(&Shelf) -> Option<Shape>) -> Result<Vec<Record>, DbError> {
+    pub fn into_matching(
+        mut self,
+        wanted: impl Fn(&Partition) -> Option<Shape>,
+    ) -> Result<Vec<Record>, DbError> {
         let mut numbers = Vec::new();
-        for shelf in self.shelves() {
+        for partition in self.partitions() {
             let column =
-                |(dim, size)| Some((shelf.key.problem.shape.keys().position(|own| *own == dim)?, size));
+                |(dim, size)| Some((partition.key.problem.shape.keys().position(|own| *own == dim)?, size));
             let columns =
-                wanted(shelf).and_then(|shape| shape.into_iter().map(column).collect::<Option<Vec<_>>>());
+                wanted(partition).and_then(|shape| shape.into_iter().map(column).collect::<Option<Vec<_>>>());
             let Some(columns) = columns else { continue };
-            let rows = shelf.rows().filter(|(_, sizes)| columns.iter().all(|&(at, size)| sizes[at] == size));
+            let rows =
+                partition.rows().filter(|(_, sizes)| columns.iter().all(|&(at, size)| sizes[at] == size));
             numbers.extend(rows.map(|(number, _)| number));
         }
         let take = |number: usize| match self.records[number].take() {

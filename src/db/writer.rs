@@ -36,13 +36,13 @@ pub struct Writer<'a> {
 }
 
 /// Why a write cannot go ahead yet.
-enum Obstacle {
+enum WriteBlocker {
     /// It holds what is wrong with sled, if that is known.
     NeedsRepair(Option<String>),
     Failed(DbError),
 }
 
-impl From<DbError> for Obstacle {
+impl From<DbError> for WriteBlocker {
     fn from(error: DbError) -> Self {
         let is_damage = error.is_missing() || matches!(error, DbError::Damaged { .. });
         if is_damage { Self::NeedsRepair(None) } else { Self::Failed(error) }
@@ -60,13 +60,13 @@ impl<'a> Writer<'a> {
             match change(&mut writer) {
                 Ok(done) => Ok((writer, done)),
                 Err(DbError::Damaged { path, problem }) if path == folder.sled() => {
-                    Err(Obstacle::NeedsRepair(Some(problem)))
+                    Err(WriteBlocker::NeedsRepair(Some(problem)))
                 }
                 Err(other) => Err(other.into()),
             }
         };
         let attempted = match attempt() {
-            Err(Obstacle::NeedsRepair(sled_problem)) => {
+            Err(WriteBlocker::NeedsRepair(sled_problem)) => {
                 repair::repair(folder, sled_problem)?;
                 attempt()
             }
@@ -74,25 +74,25 @@ impl<'a> Writer<'a> {
         };
         match attempted {
             Ok((writer, done)) => writer.commit().map(|()| done),
-            Err(Obstacle::Failed(error)) => Err(error),
-            Err(Obstacle::NeedsRepair(_)) => {
+            Err(WriteBlocker::Failed(error)) => Err(error),
+            Err(WriteBlocker::NeedsRepair(_)) => {
                 Err(folder.writing()(io::Error::other("what was just written to it does not read back")))
             }
         }
     }
 
-    fn open(folder: &'a LockedFolder) -> Result<Self, Obstacle> {
+    fn open(folder: &'a LockedFolder) -> Result<Self, WriteBlocker> {
         let path = folder.snapshot();
         let file = File::open(&path).map_err(DbError::reading(&path))?;
         let header = Header::read(&path, &file)?;
         header.require_whole(&path, &file)?;
         let log = header.log.filter(|_| !repair::is_outdated(folder, &header));
-        let log = log.ok_or(Obstacle::NeedsRepair(None))?;
+        let log = log.ok_or(WriteBlocker::NeedsRepair(None))?;
         let stored = if sled_copy::works_in_this_process() {
             match repair::check_sled(folder, header.generation, |sled| sled.scrub(header.generation))? {
                 SledCheck::Current(sled) => Stored::Sled(sled),
-                SledCheck::Behind => return Err(Obstacle::NeedsRepair(None)),
-                SledCheck::Damaged(problem) => return Err(Obstacle::NeedsRepair(Some(problem))),
+                SledCheck::Behind => return Err(WriteBlocker::NeedsRepair(None)),
+                SledCheck::Damaged(problem) => return Err(WriteBlocker::NeedsRepair(Some(problem))),
             }
         } else {
             Stored::Snapshot(Box::new(Snapshot::open(&path)?))

@@ -14,7 +14,7 @@ pub use options::OptionKind;
 pub use parts::{Gpu, known_devices};
 pub use spelling::DeviceRequest;
 
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 
 /// Parts that run the same compiled code. A record never crosses from one family to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -172,7 +172,7 @@ pub enum DeviceError {
     UnknownDtype { name: String, hint: String },
 }
 
-impl Blame for DeviceError {
+impl ErrorClass for DeviceError {
     fn is_bad_input(&self) -> bool {
         true
     }

@@ -92,8 +92,8 @@ fn time_change(old: &Record, new: &Record) -> Option<String> {
         .iter()
         .zip(&new.timing)
         .any(|(a, b)| a.interval_us[0] <= b.interval_us[1] && b.interval_us[0] <= a.interval_us[1]);
-    let (percent, doubt) =
+    let (percent, caveat) =
         (100.0 * (new.time_us / old.time_us - 1.0), if overlap { ", within the noise" } else { "" });
     (old.time_us != new.time_us)
-        .then(|| format!("time: {before} -> {after} {} ({percent:+.1}%{doubt})", new.evidence))
+        .then(|| format!("time: {before} -> {after} {} ({percent:+.1}%{caveat})", new.evidence))
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 use crate::text;
 
 #[derive(Debug, thiserror::Error)]
@@ -12,7 +12,7 @@ pub struct InputError {
     problem: String,
 }
 
-impl Blame for InputError {
+impl ErrorClass for InputError {
     fn is_bad_input(&self) -> bool {
         true
     }

@@ -12,7 +12,7 @@ use super::sheet::{Row, Sheet, left_out_note, number, number_with, plain_name};
 use crate::search::Recording;
 use crate::space::{Config, Value};
 
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 const TIME_NAMES: [&str; 7] = ["time", "runtime", "duration", "latency", "elapsed", "median", "mean"];
 const TIME_UNITS: [&str; 6] = ["", "ms", "us", "µs", "ns", "s"];
 const OUTCOME_NAMES: [&str; 7] = ["status", "error", "valid", "correct", "fail", "result", "timestamp"];
@@ -28,7 +28,7 @@ pub fn read_recording(
     time_column: Option<&str>,
 ) -> Result<(Recording, Vec<String>), InputError> {
     let mut notes = Vec::new();
-    input::read(path, MOST_BYTES, |text| parse(text, time_column, &mut notes))
+    input::read(path, MAX_BYTES, |text| parse(text, time_column, &mut notes))
         .map(|recording| (recording, notes))
 }
 

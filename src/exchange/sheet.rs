@@ -2,7 +2,7 @@
 
 const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
 /// Titles and notes may stand above the heading, but not this many.
-const MOST_ROWS_ABOVE: usize = 30;
+const MAX_ROWS_ABOVE: usize = 30;
 
 /// Places that one note names.
 const MAX_LISTED: usize = 12;
@@ -44,7 +44,7 @@ impl Sheet {
             let (mut rows, mut above) = (rows(text, delimiter), Vec::new());
             while let Some(row) = rows
                 .next()
-                .filter(|_| above.iter().filter(|row: &&Row| !row.is_comment()).count() < MOST_ROWS_ABOVE)
+                .filter(|_| above.iter().filter(|row: &&Row| !row.is_comment()).count() < MAX_ROWS_ABOVE)
             {
                 // A column of row numbers may be headed `#`.
                 if is_heading(&row.cells) && (!row.is_comment() || (row.cell(0) == "#" && delimiter != b' '))

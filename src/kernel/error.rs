@@ -1,5 +1,5 @@
-use crate::blame::Blame;
 use crate::device::DeviceError;
+use crate::error_class::ErrorClass;
 use crate::space::expr::ExprError;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,7 +30,7 @@ impl From<ExprError> for KernelError {
     }
 }
 
-impl Blame for KernelError {
+impl ErrorClass for KernelError {
     fn is_bad_input(&self) -> bool {
         true
     }

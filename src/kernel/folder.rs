@@ -18,9 +18,9 @@ pub const TEMPLATE: &str = "kernel.py.j2";
 pub const REFERENCE: &str = "reference.py";
 /// Estimates change no result, so they stay out of the source hash.
 const ESTIMATES: &str = "cost.toml";
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A longer chain of `extends` is taken for a circle.
-const MOST_BASES: usize = 8;
+const MAX_BASES: usize = 8;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
@@ -58,7 +58,7 @@ impl Folder {
     }
 
     pub fn open(name_or_path: &str) -> Result<Self, KernelError> {
-        let mut folder = Self::with_bases(name_or_path, Some(Path::new("")), MOST_BASES)?;
+        let mut folder = Self::with_bases(name_or_path, Some(Path::new("")), MAX_BASES)?;
         folder.add_shared_macros();
         Ok(folder)
     }
@@ -149,7 +149,8 @@ impl Folder {
         for name in entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()) {
             let is_template = name.ends_with(".j2") && !name.starts_with('.');
             if is_template || [MANIFEST, REFERENCE, ESTIMATES].contains(&name.as_str()) {
-                let text = text::read(&path.join(&name), LARGEST_FILE).map_err(|e| self.broken(&name, e))?;
+                let text =
+                    text::read(&path.join(&name), MAX_FILE_BYTES).map_err(|e| self.broken(&name, e))?;
                 self.files.insert(name, text);
             }
         }

@@ -56,8 +56,10 @@ mod tests {
 
     #[test]
     fn only_a_functions_own_decorator_frees_its_parameters() {
-        let source = "@triton.jit(do_not_specialize=['x', \"dy\"])\ndef f(x, y, dy): ...\n@triton.jit\ndef g(x): ...";
-        let free = [("f", "x"), ("f", "dy"), ("f", "y"), ("g", "x")].map(|(f, name)| is_unspecialised(source, f, name));
+        let source =
+            "@triton.jit(do_not_specialize=['x', \"dy\"])\ndef f(x, y, dy): ...\n@triton.jit\ndef g(x): ...";
+        let free = [("f", "x"), ("f", "dy"), ("f", "y"), ("g", "x")]
+            .map(|(f, name)| is_unspecialised(source, f, name));
         assert_eq!(free, [true, true, false, false]);
     }
 

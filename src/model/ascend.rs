@@ -103,7 +103,7 @@ fn side(unit: Unit) -> usize {
 
 impl<'a> Core<'a> {
     /// For the cycles of single operations.
-    pub(super) fn alone(work: &'a Work, device: &'a Device, waiting: f64) -> Self {
+    pub(super) fn unshared(work: &'a Work, device: &'a Device, waiting: f64) -> Self {
         let rates = if device.family == Family::Ascend950 { &RATES_950 } else { &RATES_910 };
         Self { work, device, constants: &CALIBRATED, turns: 1.0, rates, waiting, vector_lanes: 1.0 }
     }
@@ -236,7 +236,7 @@ pub fn time(work: &Work, device: &Device, constants: &Constants) -> Estimate {
         constants,
         turns: load.waves() * work.tiles_per_program(),
         vector_lanes: if is_halved { 2.0 } else { 1.0 },
-        ..Core::alone(work, device, load.waiting_with(&traffic, constants))
+        ..Core::unshared(work, device, load.waiting_with(&traffic, constants))
     };
     let (cycles, mut busy) = core.program();
     Pipe::ALL.into_iter().for_each(|pipe| busy[pipe] *= load.waves());

@@ -38,16 +38,16 @@ impl Copy {
 
 /// `waiting` is the share of it that waits for HBM.
 pub fn load(device: &Device, copy: &Copy, waiting: f64) -> f64 {
-    Core::alone(&Work::new(1.0, 1.0, 1.0), device, waiting).load(&copy.transfer())
+    Core::unshared(&Work::new(1.0, 1.0, 1.0), device, waiting).load(&copy.transfer())
 }
 
 pub fn store(device: &Device, copy: &Copy) -> f64 {
-    Core::alone(&Work::new(1.0, 1.0, 1.0), device, 0.0).store(&copy.transfer())
+    Core::unshared(&Work::new(1.0, 1.0, 1.0), device, 0.0).store(&copy.transfer())
 }
 
 /// `sizes` are M, N and K.
 pub fn product(device: &Device, sizes: [f64; 3], itemsize: f64) -> Product {
-    Core::alone(&Work::new(1.0, 1.0, 1.0), device, 0.0).dot(sizes, itemsize)
+    Core::unshared(&Work::new(1.0, 1.0, 1.0), device, 0.0).dot(sizes, itemsize)
 }
 
 /// One instruction over so many bytes.

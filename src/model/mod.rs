@@ -41,8 +41,8 @@ pub mod internals {
     pub use super::{Agreement, Correction, CostModel, Fit};
 }
 
-use crate::blame::Blame;
 use crate::device::{Device, Memory};
+use crate::error_class::ErrorClass;
 use crate::kernel::{Instance, Kernel};
 use description::Description;
 use occupancy::MemoryScale;
@@ -138,7 +138,7 @@ pub struct ModelError {
     problem: String,
 }
 
-impl Blame for ModelError {
+impl ErrorClass for ModelError {
     fn is_bad_input(&self) -> bool {
         true
     }

@@ -97,7 +97,10 @@ fn no_built_in_kernel_is_modelled_faster_than_its_memory_allows() {
         let kernel = Kernel::open(name).unwrap();
         let shape = kernel.describe_shape(&kernel.usual_shapes().unwrap()[0]);
         let devices = ["910b", "910c", "950", "h100"].into_iter();
-        for case in devices.filter(|device| kernel.suits(&Device::named(device).unwrap())).map(|device| case(name, device, &shape)) {
+        for case in devices
+            .filter(|device| kernel.suits(&Device::named(device).unwrap()))
+            .map(|device| case(name, device, &shape))
+        {
             let (model, usual) = (model(&case), instance(&case, ""));
             model.check(&usual).unwrap();
             if let Some(estimate) = model.estimate(&usual) {

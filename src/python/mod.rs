@@ -19,10 +19,10 @@ use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::blame::Blame;
 use crate::capture::{self, CaptureError, Limits, Mode, Server};
 use crate::db::{Database, DbError};
 use crate::device::Device;
+use crate::error_class::ErrorClass;
 use crate::runtime::{HOST_PYTHON, Setup, Target};
 
 // A program that depends on this crate chooses its own allocator, so only the wheel's module does.
@@ -34,7 +34,7 @@ create_exception!(ascend_tune, TuneError, PyRuntimeError, "The work failed.");
 create_exception!(ascend_tune, NoWinnerError, TuneError, "No configuration works.");
 create_exception!(ascend_tune, Dropped, PyException, "One configuration failed, and tuning goes on.");
 
-fn raise(error: impl Blame) -> PyErr {
+fn raise(error: impl ErrorClass) -> PyErr {
     let message = error.to_string();
     if error.is_bad_input() { InputError::new_err(message) } else { TuneError::new_err(message) }
 }

@@ -8,13 +8,13 @@ use super::{from_json, to_json};
 use crate::space::{Config, Value};
 
 /// A smaller copy leaves the memory pipe idle.
-const LEAST_TILE_BYTES: u64 = 512;
+const MIN_TILE_BYTES: u64 = 512;
 /// An input and an output of this size, with a few temporaries, fit UB twice over.
-const USUAL_TILE_BYTES: u64 = 8192;
+const DEFAULT_TILE_BYTES: u64 = 8192;
 /// Programs for each core, where a block is cut to share the axis evenly.
 const WAVES: [u64; 3] = [1, 2, 4];
 /// Past this many, further axes keep their usual sizes.
-const MOST_TILINGS: usize = 4096;
+const MAX_TILINGS: usize = 4096;
 
 /// The parameters that cut one dimension.
 #[derive(Deserialize)]
@@ -68,10 +68,10 @@ fn tile_shapes(axes: &[Axis], itemsize: u64, memory_bytes: u64) -> Vec<Vec<u64>>
         };
         shapes = shapes.iter().flat_map(longer).collect();
     }
-    let least = shapes.iter().map(|shape| bytes(shape)).max().unwrap_or(0).min(LEAST_TILE_BYTES);
+    let least = shapes.iter().map(|shape| bytes(shape)).max().unwrap_or(0).min(MIN_TILE_BYTES);
     shapes.retain(|shape| bytes(shape) >= least);
     // Among equal sizes the last axis, which is usually the contiguous one, is longest.
-    shapes.sort_by_key(|shape| bytes(shape).max(1).ilog2().abs_diff(USUAL_TILE_BYTES.ilog2()));
+    shapes.sort_by_key(|shape| bytes(shape).max(1).ilog2().abs_diff(DEFAULT_TILE_BYTES.ilog2()));
     shapes
 }
 
@@ -83,7 +83,7 @@ pub fn tilings(axes: &str, itemsize: u64, chip: &Chip) -> PyResult<String> {
         let mut configs = vec![Config::new()];
         for (axis, tile) in axes.iter().zip(shape) {
             let mut blocks = axis.blocks(tile, chip.vector_cores());
-            blocks.truncate(if all.len() + configs.len() < MOST_TILINGS { usize::MAX } else { 1 });
+            blocks.truncate(if all.len() + configs.len() < MAX_TILINGS { usize::MAX } else { 1 });
             let with = |config: &Config, block: u64| {
                 let named = [(&axis.tile, tile), (&axis.block, block)].into_iter();
                 let sizes = named.filter_map(|(name, size)| Some((name.clone()?, Value::Int(size as i64))));

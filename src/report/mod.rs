@@ -14,9 +14,9 @@ use std::collections::BTreeMap;
 
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use crate::blame::Blame;
 use crate::chart::{Chart, Dash, Marker};
 use crate::db::{Database, DbError, Evidence, Key, Record};
+use crate::error_class::ErrorClass;
 use crate::kernel::Kernel;
 use dropped::Tally;
 use entry::Entry;
@@ -29,7 +29,7 @@ pub enum ReportError {
     Page(#[from] minijinja::Error),
 }
 
-impl Blame for ReportError {
+impl ErrorClass for ReportError {
     fn is_bad_input(&self) -> bool {
         matches!(self, Self::Database(error) if error.is_bad_input())
     }

@@ -9,7 +9,7 @@ use crate::db::Evidence;
 use crate::device::{Device, Family};
 
 /// Every chart spans at least these intensities: from `axpy` to a large product.
-const USUAL_SPAN: [f64; 2] = [0.1, 2000.0];
+const DEFAULT_SPAN: [f64; 2] = [0.1, 2000.0];
 /// Past this many points, shapes run together, so each evidence gets charts of its own.
 const CROWD: usize = 200;
 
@@ -21,7 +21,7 @@ pub fn charts(chip: &Device, entries: &[&Entry]) -> Vec<Chart> {
     let widen = |[low, high]: [f64; 2], (_, rates): &(_, Rates)| {
         [low.min(rates.intensity), high.max(rates.intensity)]
     };
-    let span = points.iter().fold(USUAL_SPAN, widen);
+    let span = points.iter().fold(DEFAULT_SPAN, widen);
     let groups = if points.len() > CROWD {
         let (measured, modelled) = points.into_iter().partition(|(entry, _)| entry.is(Evidence::Measured));
         [panels(measured), panels(modelled)].concat()

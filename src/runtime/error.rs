@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use crate::blame::Blame;
 use crate::device::DeviceError;
+use crate::error_class::ErrorClass;
 use crate::kernel::KernelError;
 
 /// What ends a command.
@@ -41,7 +41,7 @@ impl RuntimeError {
     }
 }
 
-impl Blame for RuntimeError {
+impl ErrorClass for RuntimeError {
     fn is_bad_input(&self) -> bool {
         matches!(self, Self::BadPython { .. } | Self::Misuse(_) | Self::UnknownDevice(_) | Self::Kernel(_))
     }

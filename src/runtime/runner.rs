@@ -18,7 +18,7 @@ const ELEMENT_ALLOWANCE: f64 = 16.0;
 /// An FP64 reference on the host can take far longer than the kernel that it checks.
 const CHECK_LIMITS: u32 = 4;
 /// A slow counter gets longer loads, up to this.
-const LONGEST_LOAD: Duration = Duration::from_secs(16);
+const MAX_LOAD: Duration = Duration::from_secs(16);
 
 pub struct Runner {
     worker: Worker,
@@ -151,7 +151,7 @@ impl Runner {
     /// Runs `program` back to back for long enough that the device's counter shows its power.
     pub fn load(&mut self, program: &Program, counters: &Counters) -> Result<Load, Fault> {
         self.steady = self.steady.max(counters.shortest_load());
-        while self.steady <= LONGEST_LOAD {
+        while self.steady <= MAX_LOAD {
             let (steady, seconds) = (self.steady, self.steady.as_secs_f64());
             let request = json!({"op": "time", "programs": [program], "order": [0], "seconds": seconds});
             let run = || self.worker.call::<[f64; 1]>(&request, &[], self.limit + steady);

@@ -1,7 +1,7 @@
 //! Buffers and launches for programs that compute. The data stays in the worker; these are handles.
 
-mod mailbox;
 mod queue;
+mod shared_memory;
 mod simulated;
 
 use std::collections::BTreeMap;
@@ -13,8 +13,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use mailbox::Mailbox;
 pub(crate) use queue::Queue;
+use shared_memory::SharedMemory;
 use simulated::Simulated;
 
 use super::worker::Worker;
@@ -144,7 +144,7 @@ pub struct Session {
     worker: Worker,
     target: Target,
     next_id: u64,
-    mailbox: Mailbox,
+    shared_memory: SharedMemory,
     pub(super) simulated: Option<Simulated>,
     pub(super) metering: super::ranks::Metering,
 }
@@ -157,7 +157,7 @@ impl Session {
             worker,
             target: target.clone(),
             next_id: 0,
-            mailbox: Mailbox::new()?,
+            shared_memory: SharedMemory::new()?,
             simulated: (target.runs_on() == SIMULATOR).then(|| Simulated::new(target)),
             metering: Default::default(),
         })

@@ -207,7 +207,7 @@ impl Process {
         let began = Instant::now();
         let is_unwanted = || interrupt::is_raised() || abandoned.load(Ordering::Relaxed);
         let give_up = || is_unwanted() || began.elapsed() > limit;
-        match frame::read(&mut Patient { channel: &self.channel, give_up: &give_up }) {
+        match frame::read(&mut InterruptibleReader { channel: &self.channel, give_up: &give_up }) {
             Ok((reply, payload)) => match serde_json::from_slice(&reply) {
                 Ok(reply) => Ok((reply, payload)),
                 Err(error) => Err(Fault::Crashed(format!("its answer cannot be read: {error}"))),
@@ -288,12 +288,12 @@ fn python_command(target: &Target) -> io::Result<(Command, Option<File>)> {
 }
 
 /// Reads from a socket with a short timeout until `give_up` says to stop.
-struct Patient<'a> {
+struct InterruptibleReader<'a> {
     channel: &'a UnixStream,
     give_up: &'a dyn Fn() -> bool,
 }
 
-impl Read for Patient<'_> {
+impl Read for InterruptibleReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while !(self.give_up)() {
             match self.channel.read(buffer) {

@@ -3,7 +3,7 @@
 use super::moves;
 use crate::space::{Point, Space};
 
-const MOST_STEPS: usize = 6;
+const MAX_STEPS: usize = 6;
 
 /// From `start`, or the allowed point nearest it, takes the best step while that saves `least_gain` of the cost.
 /// Parameters that the model cannot tell apart therefore stay as they were.
@@ -15,7 +15,7 @@ pub fn descend(
 ) -> Option<(Point, f64)> {
     let mut here = moves::repair(space, start)?;
     let mut here_cost = cost(&here).unwrap_or(f64::INFINITY);
-    for step in 0..MOST_STEPS {
+    for step in 0..MAX_STEPS {
         let best_of = |points: Vec<Point>| {
             let costed = points.into_iter().filter(|point| space.allows(point));
             let costed = costed.filter_map(|point| cost(&point).map(|cost| (point, cost)));

@@ -17,7 +17,7 @@ const ALIGNMENT_WEIGHT: f64 = 0.06;
 /// From the cost model's fastest point to one that it thinks hopeless.
 const PROMISE_WEIGHT: f64 = 0.5;
 /// The weights above are for this many free parameters. With more, each matters less.
-const USUAL_PARAMS: f64 = 7.0;
+const DEFAULT_PARAMS: f64 = 7.0;
 
 /// A point's coordinates.
 pub type Site = Vec<f32>;
@@ -36,7 +36,7 @@ pub struct Features {
 impl Features {
     pub fn new(space: &Space, has_promise: bool) -> Self {
         let free = || space.params().iter().enumerate().filter(|(_, param)| param.values.len() > 1);
-        let share = (USUAL_PARAMS / free().count().max(1) as f64).sqrt();
+        let share = (DEFAULT_PARAMS / free().count().max(1) as f64).sqrt();
         let of_param = |(axis, param)| {
             let feature = move |(by_value, weight)| Feature { axis, by_value, weight: share * weight };
             coordinates(param).into_iter().map(feature)

@@ -24,19 +24,19 @@ const OPENING_DRAWS: usize = 16;
 /// single moves from the fastest few trials, and the double moves from the very fastest.
 const SHORTLISTED: usize = 64;
 const DRAWN: usize = 400;
-const MOST_LOOKS: u64 = 2_000;
+const MAX_LOOKS: u64 = 2_000;
 const CARRIED_OVER: usize = 100;
 const LEADERS: usize = 8;
-const MOST_PAIRS: usize = 300;
-/// The surrogate's doubt is widened by this factor: kernels have cliffs and spikes that it does not expect.
+const MAX_PAIRS: usize = 300;
+/// The surrogate's uncertainty is widened by this factor: kernels have cliffs and spikes that it does not expect.
 const BOLDNESS: f32 = 2.5;
 /// Only a gain in score beyond this counts, or the search would roam a plateau for gains of nothing.
 const WORTHWHILE: f64 = 0.015;
 /// The surrogate learns from at most this many trials, half the fastest and half the latest, so that an ask
 /// stays quick however long the search.
-const MOST_MODELLED: usize = 192;
-const MOST_TRIALS_PER_POOL: usize = 18;
-const MOST_REMEMBERED: usize = 100_000;
+const MAX_MODELLED: usize = 192;
+const MAX_TRIALS_PER_POOL: usize = 18;
+const MAX_REMEMBERED: usize = 100_000;
 /// The promise of a point on which the model has no opinion.
 const UNKNOWN_PROMISE: f64 = 0.3;
 /// Trials without a gain that end a search, for each doubling of the space.
@@ -146,7 +146,7 @@ impl Guide {
     }
 
     /// Each point asked ahead is chosen blind to the others' results, and a small space has few to spare.
-    pub fn most_ahead(&self) -> usize {
+    pub fn max_ahead(&self) -> usize {
         ((AHEAD_EXPONENT * self.bits()).exp2() as usize).max(OPENING)
     }
 
@@ -160,7 +160,7 @@ impl Guide {
         if self.draws.is_over() {
             self.draws = Walk::shuffled(&self.space, self.random.random());
         }
-        let mut looks = MOST_LOOKS;
+        let mut looks = MAX_LOOKS;
         std::iter::from_fn(|| self.draws.next_within(&mut looks)).take(count).collect()
     }
 
@@ -218,9 +218,9 @@ impl Guide {
     /// Learns the weights anew, and starts a surrogate with them.
     fn refit(&mut self, ranking: &[(usize, f64)], residuals: &[Option<f64>]) {
         let fastest: FxHashSet<usize> =
-            ranking.iter().take(MOST_MODELLED / 2).map(|(place, _)| *place).collect();
+            ranking.iter().take(MAX_MODELLED / 2).map(|(place, _)| *place).collect();
         let latest = (0..residuals.len()).rev().filter(|place| !fastest.contains(place));
-        let mut places: Vec<usize> = fastest.iter().copied().chain(latest).take(MOST_MODELLED).collect();
+        let mut places: Vec<usize> = fastest.iter().copied().chain(latest).take(MAX_MODELLED).collect();
         places.sort_by_key(|place| (residuals[*place].is_none(), *place));
         let told = |place: &usize| Some((&self.history.trials[*place].site[..], residuals[*place]?));
         let (sites, scores): (Vec<&[f32]>, Vec<f64>) = places.iter().filter_map(told).unzip();
@@ -237,9 +237,9 @@ impl Guide {
 
     fn draw_pool(&mut self) {
         let told = self.history.told;
-        self.next_pool_at = told + (2 + told / 12).min(MOST_TRIALS_PER_POOL);
+        self.next_pool_at = told + (2 + told / 12).min(MAX_TRIALS_PER_POOL);
         self.expanded.clear();
-        if self.offered.len() > MOST_REMEMBERED {
+        if self.offered.len() > MAX_REMEMBERED {
             self.offered.clear();
         }
         let untried = self.pool.drain(..).filter_map(|(point, candidate)| Some((candidate.gain?, point)));
@@ -265,7 +265,7 @@ impl Guide {
         }
         let mut near = if with_pairs { moves::pairs(&self.space, point) } else { Vec::new() };
         near.shuffle(&mut self.random);
-        near.truncate(MOST_PAIRS);
+        near.truncate(MAX_PAIRS);
         near.extend(moves::singles(&self.space, point));
         near.into_iter().for_each(|point| self.offer(point));
         true

@@ -13,10 +13,10 @@ const RANK_SHARE: f64 = 0.4;
 /// also scare the search from the edge of what fits, where winners live.
 const FAILURE_QUANTILE: f64 = 0.9;
 /// The slope of score on modelled speed as first believed, and how firmly, as a sum of squares.
-const USUAL_TRUST: f64 = 0.7;
+const DEFAULT_TRUST: f64 = 0.7;
 const TRUST_FIRMNESS: f64 = 0.5;
 /// A smaller gain is within the noise of a trial, and no sign that more is to be had.
-const LEAST_GAIN: f64 = 0.01;
+const MIN_GAIN: f64 = 0.01;
 
 #[derive(Clone, Copy)]
 enum Outcome {
@@ -57,7 +57,7 @@ impl History {
         self.told += usize::from(matches!(trial.outcome, Outcome::Pending));
         trial.outcome = time.map_or(Outcome::Failed, Outcome::Timed);
         if let Some(time) = time
-            && self.last_gain.is_none_or(|(best, _)| time < best * (1.0 - LEAST_GAIN))
+            && self.last_gain.is_none_or(|(best, _)| time < best * (1.0 - MIN_GAIN))
         {
             self.last_gain = Some((time, self.told));
         }
@@ -101,6 +101,6 @@ impl History {
         let usual = pairs().map(|(promise, _)| promise).sum::<f64>() / self.told.max(1) as f64;
         let together: f64 = pairs().map(|(promise, score)| (promise - usual) * score).sum();
         let spread: f64 = pairs().map(|(promise, _)| (promise - usual).powi(2)).sum();
-        ((together + TRUST_FIRMNESS * USUAL_TRUST) / (spread + TRUST_FIRMNESS)).max(0.0)
+        ((together + TRUST_FIRMNESS * DEFAULT_TRUST) / (spread + TRUST_FIRMNESS)).max(0.0)
     }
 }

@@ -119,8 +119,8 @@ impl Search {
     }
 
     /// How many points are worth asking before the first of them is told.
-    pub fn most_ahead(&self) -> usize {
-        if let Proposer::Guided(guide) = &self.proposer { guide.most_ahead() } else { usize::MAX }
+    pub fn max_ahead(&self) -> usize {
+        if let Proposer::Guided(guide) = &self.proposer { guide.max_ahead() } else { usize::MAX }
     }
 
     /// Whether more trials are unlikely to pay. Only a guided search ever thinks so.

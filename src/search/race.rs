@@ -6,11 +6,11 @@
 use super::summary::{Summary, summarise, trimmed_mean};
 
 /// A gap this small is a tie however sure it is: it would not survive the next run.
-const SMALLEST_GAP: f64 = 0.01;
+const MIN_GAP: f64 = 0.01;
 /// Slower by this factor in both rounds of a mirrored pair needs no statistics.
 const HOPELESS: f64 = 1.25;
-const FEWEST_ROUNDS: usize = 4;
-const MOST_ROUNDS: usize = 12;
+const MIN_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 12;
 
 #[derive(Clone, Debug)]
 pub struct Standing {
@@ -30,7 +30,7 @@ enum Status {
 }
 
 #[derive(Clone, Default)]
-struct Entrant {
+struct Competitor {
     samples_us: Vec<f64>,
     /// The logarithm of each round's time.
     rounds: Vec<f64>,
@@ -38,14 +38,14 @@ struct Entrant {
 }
 
 pub struct Race {
-    entrants: Vec<Entrant>,
+    entrants: Vec<Competitor>,
     rounds: usize,
     is_settled: bool,
 }
 
 impl Race {
     pub fn new(entrants: usize) -> Self {
-        Self { entrants: vec![Entrant::default(); entrants], rounds: 0, is_settled: false }
+        Self { entrants: vec![Competitor::default(); entrants], rounds: 0, is_settled: false }
     }
 
     /// Who is timed next, in order, or None when the race is over. Each is then given to [`Self::record`].
@@ -108,17 +108,17 @@ impl Race {
         let pace = |entrant: &usize| trimmed_mean(&self.entrants[*entrant].rounds).0;
         let Some(leader) = self.running().min_by(|a, b| pace(a).total_cmp(&pace(b))) else { return };
         let lead = self.entrants[leader].rounds.clone();
-        let mut is_open = self.rounds < FEWEST_ROUNDS;
+        let mut is_open = self.rounds < MIN_ROUNDS;
         for runner in self.entrants.iter_mut().filter(|runner| runner.status == Status::Running) {
             let gaps: Vec<f64> = runner.rounds.iter().zip(&lead).map(|(own, lead)| own - lead).collect();
-            let (gap, doubt) = trimmed_mean(&gaps);
+            let (gap, uncertainty) = trimmed_mean(&gaps);
             let is_hopeless = gaps.iter().all(|gap| *gap > HOPELESS.ln());
-            if is_hopeless || (self.rounds >= FEWEST_ROUNDS && gap - doubt > SMALLEST_GAP) {
+            if is_hopeless || (self.rounds >= MIN_ROUNDS && gap - uncertainty > MIN_GAP) {
                 runner.status = Status::Beaten;
             } else {
-                is_open |= gap + doubt > 2.0 * SMALLEST_GAP;
+                is_open |= gap + uncertainty > 2.0 * MIN_GAP;
             }
         }
-        self.is_settled = !is_open || self.rounds >= MOST_ROUNDS;
+        self.is_settled = !is_open || self.rounds >= MAX_ROUNDS;
     }
 }

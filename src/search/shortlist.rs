@@ -9,12 +9,12 @@ use super::walk::Walk;
 use crate::space::{Point, Space};
 
 /// Calls of the model after which a large space is left. A space with fewer points is ranked exactly.
-const MOST_COSTED: usize = 16_000;
+const MAX_COSTED: usize = 16_000;
 /// Points drawn at random, and how many of the cheapest are walked downhill, so that no one valley gets it all.
 const SAMPLED: usize = 2_000;
 const DESCENTS: usize = 12;
 /// Points tested against the constraint while drawing them.
-const MOST_LOOKS: u64 = 100_000;
+const MAX_LOOKS: u64 = 100_000;
 /// Costs that agree but for this many last bits differ by rounding alone.
 const ROUNDING_BITS: u32 = 20;
 
@@ -54,12 +54,12 @@ struct Ranking<'a> {
 
 impl Ranking<'_> {
     fn has_seen_all(&self) -> bool {
-        self.space.places() <= MOST_COSTED as u128
+        self.space.places() <= MAX_COSTED as u128
     }
 
     fn sample(&mut self, seed: u64) {
         let wanted = if self.has_seen_all() { usize::MAX } else { SAMPLED };
-        let (mut walk, mut looks) = (Walk::shuffled(self.space, seed), MOST_LOOKS);
+        let (mut walk, mut looks) = (Walk::shuffled(self.space, seed), MAX_LOOKS);
         while self.levels.len() < wanted
             && (self.has_seen_all() || self.costed < 2 * SAMPLED)
             && let Some(point) = walk.next_within(&mut looks)
@@ -71,7 +71,7 @@ impl Ranking<'_> {
         }
         // So sparse a space is worth a longer look than an empty answer.
         while self.levels.is_empty()
-            && self.costed < MOST_COSTED
+            && self.costed < MAX_COSTED
             && let Some(point) = walk.next()
         {
             self.consider(point);
@@ -96,7 +96,7 @@ impl Ranking<'_> {
 
     fn descend(&mut self, mut point: Point) {
         let mut level = u64::MAX;
-        while self.costed < MOST_COSTED / 2 {
+        while self.costed < MAX_COSTED / 2 {
             let reached = moves::singles(self.space, &point).filter_map(|near| self.consider(near)).min();
             let Some(lower) = reached.filter(|reached| *reached < level) else { return };
             (level, point) = (lower, self.levels[&lower].point.clone());
@@ -105,7 +105,7 @@ impl Ranking<'_> {
 
     /// Looks around the cheapest points until nothing near the first `count` is unknown.
     fn expand_cheapest(&mut self, count: usize) {
-        while self.costed < MOST_COSTED
+        while self.costed < MAX_COSTED
             && let Some(level) =
                 self.levels.values_mut().take(count.max(DESCENTS)).find(|level| !level.expanded)
         {

@@ -43,6 +43,6 @@ pub(super) fn trimmed_mean(values: &[f64]) -> (f64, f64) {
 /// speaks for it.
 pub fn is_clear_loser(candidate: &[f64], leader: &[f64]) -> bool {
     let Some(fastest) = candidate.iter().copied().min_by(f64::total_cmp) else { return false };
-    let doubt = DRIFT + LONE_SAMPLE_ERROR / (candidate.len() as f64).powi(2);
-    fastest > summarise(leader).interval_us[1] * (1.0 + doubt)
+    let uncertainty = DRIFT + LONE_SAMPLE_ERROR / (candidate.len() as f64).powi(2);
+    fastest > summarise(leader).interval_us[1] * (1.0 + uncertainty)
 }

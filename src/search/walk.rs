@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::space::{Point, Space};
 
 /// A shuffled walk that meets only forbidden points for this long takes the space for empty: some seconds.
-const MOST_FORBIDDEN_IN_A_ROW: u64 = 1 << 22;
+const MAX_FORBIDDEN_IN_A_ROW: u64 = 1 << 22;
 
 pub struct Walk {
     space: Space,
@@ -71,6 +71,6 @@ impl Iterator for Walk {
     type Item = Point;
 
     fn next(&mut self) -> Option<Point> {
-        self.next_within(&mut if self.keys.is_some() { MOST_FORBIDDEN_IN_A_ROW } else { u64::MAX })
+        self.next_within(&mut if self.keys.is_some() { MAX_FORBIDDEN_IN_A_ROW } else { u64::MAX })
     }
 }

@@ -6,8 +6,8 @@ use super::features::{gap, likeness, likeness_slope};
 use crate::linalg::{Cholesky, add_scaled, dot, symmetric_product};
 
 /// The share of the scores' variance that no parameter explains: as first guessed, and at the least.
-const USUAL_NOISE: f64 = 0.01;
-const LEAST_NOISE: f64 = 1e-4;
+const DEFAULT_NOISE: f64 = 0.01;
+const MIN_NOISE: f64 = 1e-4;
 /// The prior's standard deviations for a weight's logarithm: its own, which a few dozen trials can move but
 /// little, and that which a parameter's coordinates share, since a parameter may not matter at all.
 const OWN_SPREAD: f64 = 0.7;
@@ -15,7 +15,7 @@ const SHARED_SPREAD: f64 = 0.9;
 /// Each fit goes on from the last, so a few steps of resilient descent are enough.
 const STEPS: usize = 6;
 const FIRST_STEP: f64 = 0.25;
-const FEWEST_TRIALS: usize = 4;
+const MIN_TRIALS: usize = 4;
 
 pub struct Weights {
     /// Logarithms: of each coordinate's weight, then of the noise.
@@ -29,7 +29,7 @@ impl Weights {
     /// `by_param` has the usual weights of each parameter's coordinates.
     pub fn new(by_param: &[Vec<f64>]) -> Self {
         let (mut usual, mut groups) = (Vec::new(), Vec::new());
-        for weights in by_param.iter().chain([&vec![USUAL_NOISE]]) {
+        for weights in by_param.iter().chain([&vec![DEFAULT_NOISE]]) {
             groups.push(usual.len()..usual.len() + weights.len());
             usual.extend(weights.iter().map(|weight| weight.ln()));
         }
@@ -41,11 +41,11 @@ impl Weights {
     }
 
     pub fn noise(&self) -> f64 {
-        self.logs[self.logs.len() - 1].exp() + LEAST_NOISE
+        self.logs[self.logs.len() - 1].exp() + MIN_NOISE
     }
 
     pub fn fit(&mut self, sites: &[&[f32]], scores: &[f64]) {
-        if sites.len() < FEWEST_TRIALS {
+        if sites.len() < MIN_TRIALS {
             return;
         }
         let gaps = pairwise_gaps(sites);

@@ -2,7 +2,7 @@
 
 use super::Staleness;
 use super::pool::{Pool, Query};
-use crate::db::{DbError, Key, Record, Shelf, Snapshot};
+use crate::db::{DbError, Key, Partition, Record, Snapshot};
 use crate::device::Family;
 
 /// Records that are looked at for one call.
@@ -18,13 +18,13 @@ pub struct FunctionQuery<'a> {
 
 impl FunctionQuery<'_> {
     /// Either the decorator's own records of this function, or those of sweeps of its captured folders.
-    fn admits(&self, shelf: &Shelf) -> bool {
-        let (key, theirs) = (self.key, &shelf.key);
+    fn admits(&self, partition: &Partition) -> bool {
+        let (key, theirs) = (self.key, &partition.key);
         let is_own = theirs.kernel == key.kernel
             && !theirs.has_folder()
             && (theirs.problem.dtype, &theirs.problem.variant) == (key.problem.dtype, &key.problem.variant);
         let is_sibling =
-            || theirs.chip(shelf.gpu.as_ref()).is_some_and(|chip| Some(chip.family) == self.family);
+            || theirs.chip(partition.gpu.as_ref()).is_some_and(|chip| Some(chip.family) == self.family);
         (is_own || theirs.kernel.starts_with(self.captured_as))
             && theirs.pinned.is_empty()
             && theirs.objective == key.objective
@@ -52,9 +52,11 @@ impl FunctionQuery<'_> {
             dims: &dims,
             required_dims: dims.len(),
         };
-        let shelves = snapshot.shelves().iter().filter(|shelf| self.admits(shelf));
-        let pool =
-            Pool::of(shelves.map(|shelf| (false, shelf, self.staleness(&shelf.key))).collect(), &query);
+        let partitions = snapshot.partitions().iter().filter(|partition| self.admits(partition));
+        let pool = Pool::of(
+            partitions.map(|partition| (false, partition, self.staleness(&partition.key))).collect(),
+            &query,
+        );
         let nearest = pool.nearest(&sizes, NEAREST).into_iter().map(|(entry, _)| entry);
         let entries: indexmap::IndexSet<usize> = pool.exact(&sizes).into_iter().chain(nearest).collect();
         let checked = |entry| {

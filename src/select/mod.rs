@@ -18,9 +18,9 @@ pub use choice::{Choice, Match, Staleness};
 pub use function::FunctionQuery;
 pub use table::Table;
 
-use crate::blame::Blame;
 use crate::db::{Database, DbError, Objective, Record, Snapshot, parse_export};
 use crate::device::{Device, Dtype, Memory};
+use crate::error_class::ErrorClass;
 use crate::kernel::{Case, Instance, Kernel, KernelError, Problem};
 use crate::model::{Fit, ModelError};
 use crate::space::Config;
@@ -45,7 +45,7 @@ pub enum SelectError {
     NoEnergyRecord { problem: String, device: String },
 }
 
-impl Blame for SelectError {
+impl ErrorClass for SelectError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::Database(error) => error.is_bad_input(),
@@ -77,7 +77,8 @@ fn shipped() -> &'static Snapshot {
 
 /// The records built into ascend-tune.
 pub fn shipped_records() -> Vec<Record> {
-    let numbers = shipped().shelves().iter().flat_map(|shelf| shelf.rows().map(|(number, _)| number));
+    let numbers =
+        shipped().partitions().iter().flat_map(|partition| partition.rows().map(|(number, _)| number));
     numbers.filter_map(|number| shipped().record(number).ok().map(|record| Record::clone(record))).collect()
 }
 
@@ -230,9 +231,9 @@ impl Selector {
 
     /// The GPUs that have records, as they described themselves.
     pub fn gpus(&self) -> Vec<Device> {
-        let shelves = self.own.shelves().iter();
+        let partitions = self.own.partitions().iter();
         let mut gpus: Vec<Device> =
-            shelves.filter_map(|shelf| shelf.key.chip(Some(shelf.gpu.as_ref()?))).collect();
+            partitions.filter_map(|partition| partition.key.chip(Some(partition.gpu.as_ref()?))).collect();
         gpus.sort_by(|a, b| a.name.cmp(&b.name));
         gpus.dedup_by(|a, b| a.name == b.name);
         gpus

@@ -11,8 +11,8 @@ use crate::space::{Config, Space};
 
 /// The share of the time that a change to a recorded configuration must save, each and in all. The model errs
 /// by about a tenth, and a recorded configuration is known to compile.
-const LEAST_GAIN_OF_A_STEP: f64 = 0.03;
-const LEAST_GAIN: f64 = 0.13;
+const MIN_GAIN_OF_A_STEP: f64 = 0.03;
+const MIN_GAIN: f64 = 0.13;
 
 pub struct Modelled<'a> {
     model: &'a CostModel,
@@ -50,7 +50,7 @@ impl<'a> Modelled<'a> {
     /// A configuration near `recorded`, whose cost is `to_beat`, that is clearly better.
     pub fn improve(&self, recorded: &Config, to_beat: f64) -> Option<Instance> {
         let start = self.space.nearest_point(recorded);
-        let (point, cost) = descend(&self.space, &start, &|point| self.cost(point), LEAST_GAIN_OF_A_STEP)?;
-        self.instance(&point).filter(|_| cost < to_beat * (1.0 - LEAST_GAIN))
+        let (point, cost) = descend(&self.space, &start, &|point| self.cost(point), MIN_GAIN_OF_A_STEP)?;
+        self.instance(&point).filter(|_| cost < to_beat * (1.0 - MIN_GAIN))
     }
 }

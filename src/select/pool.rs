@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::nearest::Tree;
 use super::{Refusal, Staleness, shipped};
-use crate::db::{DbError, Evidence, Key, Objective, Record, Shelf, Snapshot};
+use crate::db::{DbError, Evidence, Key, Objective, Partition, Record, Snapshot};
 use crate::device::{Device, Dtype};
 use crate::kernel::{Case, Kernel, KernelError, Problem, Shape};
 use crate::space::Config;
@@ -83,27 +83,27 @@ impl Subject {
         self.compiler.as_deref().is_some_and(|compiler| compiler != key.compiler)
     }
 
-    /// For the order of the pool, a shelf's first record speaks for all: rendering each would take too long.
-    fn shelf_staleness(&self, snapshot: &Snapshot, shelf: &Shelf) -> Staleness {
-        let first = || snapshot.record(shelf.rows().next()?.0).ok();
-        let template = shelf.key.source_hash != self.kernel.source_hash()
+    /// For the order of the pool, a partition's first record speaks for all: rendering each would take too long.
+    fn shelf_staleness(&self, snapshot: &Snapshot, partition: &Partition) -> Staleness {
+        let first = || snapshot.record(partition.rows().next()?.0).ok();
+        let template = partition.key.source_hash != self.kernel.source_hash()
             && first().is_none_or(|record| record.is_stale(&self.kernel));
-        Staleness { template, compiler: self.is_other_compiler(&shelf.key) }
+        Staleness { template, compiler: self.is_other_compiler(&partition.key) }
     }
 
     /// A pinned winner never passes for a free one. A free winner may well have the values that are pinned.
-    fn admits(&self, shelf: &Shelf) -> bool {
-        let key = &shelf.key;
+    fn admits(&self, partition: &Partition) -> bool {
+        let key = &partition.key;
         key.kernel == self.kernel.name()
             && key.has_folder()
             && self.kernel.recorded().is_none_or(|_| key.problem.variant == self.variant)
             && key.problem.dtype == self.dtype
             && key.objective == self.objective
             && (key.pinned.is_empty() || key.pinned == self.pins)
-            && (key.problem.variant == self.variant || shelf.evidence == Evidence::Measured)
+            && (key.problem.variant == self.variant || partition.evidence == Evidence::Measured)
             && key.problem.shape.keys().all(|dim| self.dims.contains(dim))
             && self.kernel.dims().all(|dim| key.problem.shape.contains_key(dim))
-            && key.chip(shelf.gpu.as_ref()).is_some_and(|chip| chip.family == self.device.family)
+            && key.chip(partition.gpu.as_ref()).is_some_and(|chip| chip.family == self.device.family)
     }
 }
 
@@ -145,41 +145,48 @@ pub fn trimmed(sizes: &[i64]) -> &[i64] {
 
 impl Pool {
     pub fn gather(own: &Snapshot, subject: &Subject) -> Self {
-        let shelves = own.shelves().iter().map(|shelf| (false, shelf));
-        let shelves = shelves.chain(shipped().shelves().iter().map(|shelf| (true, shelf)));
-        let judged = |(is_shipped, shelf)| {
-            (is_shipped, shelf, subject.shelf_staleness(if is_shipped { shipped() } else { own }, shelf))
+        let partitions = own.partitions().iter().map(|partition| (false, partition));
+        let partitions = partitions.chain(shipped().partitions().iter().map(|partition| (true, partition)));
+        let judged = |(is_shipped, partition)| {
+            (
+                is_shipped,
+                partition,
+                subject.shelf_staleness(if is_shipped { shipped() } else { own }, partition),
+            )
         };
         let Subject { kernel, device, variant, pins, dims, .. } = subject;
         let (source_hash, required_dims) = (kernel.source_hash(), kernel.dims().count());
         let query =
             Query { device: &device.name, source_hash, variant: Some(variant), pins, dims, required_dims };
-        Self::of(shelves.filter(|(_, shelf)| subject.admits(shelf)).map(judged).collect(), &query)
+        Self::of(partitions.filter(|(_, partition)| subject.admits(partition)).map(judged).collect(), &query)
     }
 
-    /// Each of `shelves` comes with whether it is shipped, and how it is stale.
-    pub fn of(mut shelves: Vec<(bool, &Shelf, Staleness)>, query: &Query) -> Self {
-        shelves.sort_by_cached_key(|(is_shipped, shelf, stale)| {
-            let newest = Reverse(shelf.key.compiler_version());
-            let is_edited = shelf.key.source_hash != query.source_hash;
-            (*is_shipped, stale.template, Reverse(shelf.evidence), stale.compiler, newest, is_edited)
+    /// Each of `partitions` comes with whether it is shipped, and how it is stale.
+    pub fn of(mut partitions: Vec<(bool, &Partition, Staleness)>, query: &Query) -> Self {
+        partitions.sort_by_cached_key(|(is_shipped, partition, stale)| {
+            let newest = Reverse(partition.key.compiler_version());
+            let is_edited = partition.key.source_hash != query.source_hash;
+            (*is_shipped, stale.template, Reverse(partition.evidence), stale.compiler, newest, is_edited)
         });
-        let any_measured = shelves.iter().any(|(_, shelf, _)| shelf.evidence == Evidence::Measured);
+        let any_measured =
+            partitions.iter().any(|(_, partition, _)| partition.evidence == Evidence::Measured);
 
         let required_dims = query.required_dims;
         let place = |dim: &String| query.dims.iter().position(|known| known == dim);
-        let used = shelves.iter().flat_map(|(_, shelf, _)| shelf.key.problem.shape.keys().filter_map(place));
+        let used = partitions
+            .iter()
+            .flat_map(|(_, partition, _)| partition.key.problem.shape.keys().filter_map(place));
         let width = used.map(|place| place + 1).max().unwrap_or(required_dims);
         let (mut entries, mut sizes, mut exact) = (Vec::new(), Vec::new(), FxHashMap::default());
-        for (is_shipped, shelf, stale) in shelves {
-            let key = &shelf.key;
+        for (is_shipped, partition, stale) in partitions {
+            let key = &partition.key;
             let is_sibling = key.device != query.device;
             let is_other_variant = query.variant.is_some_and(|variant| key.problem.variant != *variant);
             let handicaps = [
                 (is_sibling, SIBLING_CHIP),
                 (stale.any(), STALE),
                 (is_shipped, SHIPPED),
-                (any_measured && shelf.evidence == Evidence::Modelled, MODELLED_BESIDE_MEASURED),
+                (any_measured && partition.evidence == Evidence::Modelled, MODELLED_BESIDE_MEASURED),
                 (is_other_variant, OTHER_VARIANT),
             ];
             let handicap = handicaps.iter().filter(|(applies, _)| *applies).map(|(_, amount)| amount).sum();
@@ -187,7 +194,7 @@ impl Pool {
             let is_this_problem = !is_sibling && !is_other_variant && key.pinned == *query.pins;
             let answers = is_this_problem && !(is_shipped && any_measured);
             let places: Vec<Option<usize>> = key.problem.shape.keys().map(place).collect();
-            for (number, stored) in shelf.rows() {
+            for (number, stored) in partition.rows() {
                 let start = sizes.len();
                 sizes.resize(start + width, 0);
                 let asked = places.iter().zip(stored).filter_map(|(place, size)| place.zip(Some(size)));

@@ -28,7 +28,7 @@ const MODELLED_DOUBT: f64 = 0.001;
 struct Candidate {
     config: Arc<Config>,
     /// The log of how much slower it was measured than the model says, beside the same for its record's winner.
-    surprise: f64,
+    log_residual: f64,
 }
 
 /// What is worked out once of a record.
@@ -44,7 +44,7 @@ struct Neighbour {
 }
 
 /// A candidate that is legal for the shape asked, and fits.
-struct Entrant {
+struct Competitor {
     entry: usize,
     config: Arc<Config>,
     instance: Instance,
@@ -52,7 +52,7 @@ struct Entrant {
     is_altered: bool,
 }
 
-impl Entrant {
+impl Competitor {
     fn cost(&self) -> Option<f64> {
         Some(self.time_us? / self.instance.work())
     }
@@ -158,22 +158,22 @@ impl Ranker {
         }
     }
 
-    fn close_winner(&self, case: &Case, sizes: &[i64]) -> Result<Option<Entrant>, SelectError> {
+    fn close_winner(&self, case: &Case, sizes: &[i64]) -> Result<Option<Competitor>, SelectError> {
         let Some(&(entry, ..=CLOSE)) = self.pool.nearest(sizes, 1).first() else { return Ok(None) };
         let neighbour = self.neighbour(entry)?;
-        let holds_up = |entrant: &Entrant| match (entrant.cost(), neighbour.inefficiency) {
+        let holds_up = |entrant: &Competitor| match (entrant.cost(), neighbour.inefficiency) {
             (Some(us), Some(at_home)) => us / at_peak_us(case) <= at_home * (1.0 + CLOSE_TOLERANCE),
             _ => true,
         };
         Ok(self.enter(case, entry, neighbour, &neighbour.winner).filter(holds_up))
     }
 
-    fn contest(&self, case: &Case, nearest: &[(usize, f32)]) -> Result<Option<Entrant>, SelectError> {
-        let mut best: Option<(f64, Entrant)> = None;
+    fn contest(&self, case: &Case, nearest: &[(usize, f32)]) -> Result<Option<Competitor>, SelectError> {
+        let mut best: Option<(f64, Competitor)> = None;
         let mut seen: Vec<&Config> = Vec::new();
         for &(entry, distance) in nearest {
             let neighbour = self.neighbour(entry)?;
-            let doubt =
+            let uncertainty =
                 f64::from(distance) * if self.pool.has_measured() { MEASURED_DOUBT } else { MODELLED_DOUBT };
             for candidate in [&neighbour.winner].into_iter().chain(self.runners_up(neighbour)) {
                 if seen.contains(&&*candidate.config) {
@@ -184,7 +184,7 @@ impl Ranker {
                 if !self.model.is_described() {
                     return Ok(Some(entrant));
                 }
-                let score = entrant.cost().unwrap_or(f64::MAX).ln() + candidate.surprise + doubt;
+                let score = entrant.cost().unwrap_or(f64::MAX).ln() + candidate.log_residual + uncertainty;
                 if best.as_ref().is_none_or(|(least, _)| score < *least) {
                     best = Some((score, entrant));
                 }
@@ -203,7 +203,7 @@ impl Ranker {
         let home = chip.and_then(|chip| self.subject.kernel.on(&chip, &record.key.problem).ok());
         let inefficiency =
             home.as_ref().and_then(|home| Some(self.cost(home, &record.config)? / at_peak_us(home)));
-        let winner = Candidate { config: Arc::new(record.config.clone()), surprise: 0.0 };
+        let winner = Candidate { config: Arc::new(record.config.clone()), log_residual: 0.0 };
         let stale = self.subject.staleness(&record);
         let neighbour = Neighbour { record, stale, home, inefficiency, winner, runners_up: OnceLock::new() };
         Ok(self.neighbours[entry].get_or_init(|| Box::new(neighbour)))
@@ -221,7 +221,7 @@ impl Ranker {
                 let both = measured_over_modelled(&other.config, other.time_us).zip(of_winner);
                 Candidate {
                     config: Arc::new(other.config.clone()),
-                    surprise: both.map_or(0.0, |(own, winner)| own - winner),
+                    log_residual: both.map_or(0.0, |(own, winner)| own - winner),
                 }
             });
             runners_up.collect()
@@ -240,7 +240,7 @@ impl Ranker {
         entry: usize,
         neighbour: &Neighbour,
         candidate: &Candidate,
-    ) -> Option<Entrant> {
+    ) -> Option<Competitor> {
         self.admit(case, entry, neighbour, candidate, true)
     }
 
@@ -251,7 +251,7 @@ impl Ranker {
         neighbour: &Neighbour,
         candidate: &Candidate,
         is_timed: bool,
-    ) -> Option<Entrant> {
+    ) -> Option<Competitor> {
         let is_edited = neighbour.stale.template;
         let altered = case.adapt(&candidate.config, is_edited).ok()?;
         let is_altered = altered.is_some();
@@ -271,10 +271,10 @@ impl Ranker {
             Some(self.subject.refused.is_empty() && self.model.occupancy(&at_home) == needed)
         };
         let fits = needed.as_ref().is_none_or(|needed| needed.fit == Fit::Fits) || was_accepted()?;
-        fits.then_some(Entrant { entry, config, instance, time_us, is_altered })
+        fits.then_some(Competitor { entry, config, instance, time_us, is_altered })
     }
 
-    fn recorded(&self, entrant: Entrant, sizes: &[i64]) -> Result<Choice, SelectError> {
+    fn recorded(&self, entrant: Competitor, sizes: &[i64]) -> Result<Choice, SelectError> {
         let &Neighbour { ref record, stale, .. } = self.neighbour(entrant.entry)?;
         let (key, subject) = (&record.key, &self.subject);
         let is_exact = key.problem == *entrant.instance.case().problem()

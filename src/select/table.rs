@@ -12,7 +12,7 @@ use crate::db::Snapshot;
 use crate::kernel::{KernelError, Shape};
 
 /// A server may see new shapes for ever. Past this many, which take some 50 MB, it starts afresh.
-const MOST_REMEMBERED: usize = 1 << 18;
+const MAX_REMEMBERED: usize = 1 << 18;
 /// Kernels with more dimensions pay for an allocation in each lookup.
 const DIMS_ON_THE_STACK: usize = 12;
 
@@ -46,7 +46,7 @@ impl Table {
         }
         let choice = Arc::new(self.0.ranker.choose(sizes)?);
         let mut answers = self.0.answers.write().unwrap_or_else(PoisonError::into_inner);
-        if answers.len() >= MOST_REMEMBERED {
+        if answers.len() >= MAX_REMEMBERED {
             answers.clear();
         }
         answers.insert(trimmed(sizes).into(), Arc::clone(&choice));

@@ -96,7 +96,7 @@ impl Hazards {
 }
 
 /// A write that met an unordered access. It is a race only if it changes these bytes.
-struct Clash {
+struct Conflict {
     space: Space,
     block: usize,
     before: Vec<u8>,
@@ -200,7 +200,7 @@ impl Tracker {
         });
     }
 
-    fn write(&mut self, memory: &Memory, view: &View, now: Now, clashes: &mut Vec<Clash>) {
+    fn write(&mut self, memory: &Memory, view: &View, now: Now, clashes: &mut Vec<Conflict>) {
         let (space, number) = (view.space, memory.number(view.space));
         let stale = if let Space::Local(_) = space { self.program_began } else { 0 };
         if view.buffer != 0 {
@@ -216,7 +216,7 @@ impl Tracker {
             {
                 if earlier.mask & mask != 0 && self.race(earlier, was_read, space, now).is_some() {
                     let before = block_bytes(memory, space, index).to_vec();
-                    clashes.push(Clash {
+                    clashes.push(Conflict {
                         space,
                         block: index,
                         before,
@@ -233,8 +233,8 @@ impl Tracker {
         });
     }
 
-    fn settle(&mut self, memory: &Memory, clash: &Clash, now: Now) {
-        let Clash { space, block, earlier, was_read, .. } = *clash;
+    fn settle(&mut self, memory: &Memory, clash: &Conflict, now: Now) {
+        let Conflict { space, block, earlier, was_read, .. } = *clash;
         let pairs = block_bytes(memory, space, block).iter().zip(&clash.before).enumerate();
         let changed = clash.mask
             & pairs.fold(0, |changed, (byte, (now, before))| changed | u32::from(now != before) << byte);

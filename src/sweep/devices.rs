@@ -50,7 +50,7 @@ pub struct Devices {
     is_lined_up: bool,
     returns: (Sender<Return>, Receiver<Return>),
     pub metering: Metering,
-    /// Spent checking and timing since [`Self::begin`], on all of them together.
+    /// Elapsed checking and timing since [`Self::begin`], on all of them together.
     pub busy: Duration,
 }
 

@@ -1,5 +1,5 @@
-use crate::blame::Blame;
 use crate::db::DbError;
+use crate::error_class::ErrorClass;
 use crate::kernel::KernelError;
 use crate::model::ModelError;
 use crate::runtime::RuntimeError;
@@ -42,7 +42,7 @@ impl From<ModelError> for SweepError {
     }
 }
 
-impl Blame for SweepError {
+impl ErrorClass for SweepError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::NoWinner { .. } | Self::TooFewConfigs { .. } | Self::NoChip(_) => false,

@@ -24,7 +24,7 @@ const MAX_NEAREST_TRIALS: usize = 12;
 /// What the compiler made of a configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Fate {
+pub enum TrialVerdict {
     Fits,
     Fallback,
     Overflow,
@@ -42,7 +42,7 @@ pub struct Explanation {
     /// None for a configuration that cannot run.
     pub time_us: Option<f64>,
     pub evidence: Evidence,
-    pub verdict: Fate,
+    pub verdict: TrialVerdict,
     pub reason: Option<String>,
     pub overflow: Option<Overflow>,
     pub buffers: BTreeMap<Memory, u64>,
@@ -92,7 +92,7 @@ impl Sweep {
         let key = Key::new(case, &pins, &toolchain.compiler);
         let mut explanation =
             Explanation { key, ..self.explain_config(case, &case.with_defaults(&pins)?, run)? };
-        if !run && explanation.verdict == Fate::Fits {
+        if !run && explanation.verdict == TrialVerdict::Fits {
             let earlier = self.earlier_trial(&explanation)?.and_then(|trial| trial.outcome.why_dropped());
             explanation.failure = earlier.map(|(_, reason)| reason);
         }
@@ -183,7 +183,7 @@ impl Explanation {
         self = misfit(&compiled.fit)
             .into_iter()
             .fold(self, |explanation, outcome| explanation.dropped(&outcome));
-        if self.verdict != Fate::Overflow {
+        if self.verdict != TrialVerdict::Overflow {
             let timed = self.model_time(instance, &compiled, bench)?;
             let tried =
                 timed.and_then(|()| if run { self.try_out(instance, &compiled, bench) } else { Ok(()) });
@@ -240,7 +240,7 @@ impl Explanation {
             grid: Vec::new(),
             time_us: None,
             evidence: Evidence::Modelled,
-            verdict: Fate::Fits,
+            verdict: TrialVerdict::Fits,
             reason: None,
             overflow: None,
             buffers: BTreeMap::new(),
@@ -273,22 +273,22 @@ impl Explanation {
     pub(super) fn dropped(mut self, outcome: &Outcome) -> Self {
         self.reason = outcome.why_dropped().map(|(_, reason)| reason);
         self.verdict = match *outcome {
-            Outcome::Fallback => Fate::Fallback,
-            Outcome::Illegal { .. } => Fate::Illegal,
+            Outcome::Fallback => TrialVerdict::Fallback,
+            Outcome::Illegal { .. } => TrialVerdict::Illegal,
             Outcome::Overflow { memory, needed, available } => {
                 self.overflow =
                     Some(Overflow { buffer: memory, bytes_needed: needed, bytes_available: available });
-                Fate::Overflow
+                TrialVerdict::Overflow
             }
-            _ => Fate::Error,
+            _ => TrialVerdict::Error,
         };
         let Diagnostic { message, place, .. } = Diagnostic::parse(self.reason.as_deref().unwrap_or_default());
         let fullest =
             self.analysis.peaks.iter().min_by_key(|peak| peak.headroom).and_then(|peak| peak.lines.first());
         let place = place.map(|at| (at.file, at.line)).or_else(|| fullest?.file.clone().zip(fullest?.line));
         self.findings.push(match self.verdict {
-            Fate::Fallback => Finding::warning(FindingKind::Fallback, place, message),
-            Fate::Overflow => Finding::error(FindingKind::Overflow, place, message),
+            TrialVerdict::Fallback => Finding::warning(FindingKind::Fallback, place, message),
+            TrialVerdict::Overflow => Finding::error(FindingKind::Overflow, place, message),
             _ => Finding::error(FindingKind::CompileError, place, message),
         });
         self

@@ -24,12 +24,12 @@ use std::time::{Duration, Instant};
 pub use analysis::Analysis;
 pub use devices::choose as choose_devices;
 pub use error::SweepError;
-pub use explain::{Explanation, Fate};
+pub use explain::{Explanation, TrialVerdict};
 pub use ranking::measured_trials;
 pub use shard::Shard;
 pub use summary::Summary;
 pub use validate::{Comparison, Validation};
-pub use workload::{Demand, Portfolio};
+pub use workload::{Portfolio, WeightedShape};
 
 use crate::db::{Database, Evidence, Key, Objective, Snapshot};
 use crate::kernel::{Case, Instance};

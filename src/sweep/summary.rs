@@ -38,7 +38,7 @@ pub struct Summary {
     pub dropped: BTreeMap<&'static str, Dropped>,
     pub ending: Ending,
     pub seconds: f64,
-    /// Spent checking and timing, on the chip or in its place.
+    /// Elapsed checking and timing, on the chip or in its place.
     pub device_seconds: f64,
     /// Empty with no chip.
     pub devices: Vec<DeviceUse>,

@@ -18,7 +18,7 @@ use crate::tune::Progress;
 const CANDIDATES_PER_SHAPE: usize = 4;
 
 /// A shape of the workload, as its own sweep left it.
-pub struct Demand<'a> {
+pub struct WeightedShape<'a> {
     pub case: &'a Case,
     /// How often it runs.
     pub weight: f64,
@@ -71,7 +71,7 @@ impl Sweep {
     /// Picks at most `most` configurations for the least total cost, and stores one of them for each shape.
     pub fn share(
         &mut self,
-        demands: &[Demand],
+        demands: &[WeightedShape],
         pins: &Config,
         most: usize,
         report: &mut dyn FnMut(Progress),
@@ -98,9 +98,9 @@ impl Sweep {
         }
     }
 
-    fn matrix(&mut self, demands: &[Demand], pins: &Config) -> Result<Matrix, SweepError> {
+    fn matrix(&mut self, demands: &[WeightedShape], pins: &Config) -> Result<Matrix, SweepError> {
         let mut candidates = IndexSet::new();
-        for Demand { case, own, .. } in demands {
+        for WeightedShape { case, own, .. } in demands {
             let favourites =
                 [&own.config].into_iter().chain(own.runners_up.iter().map(|runner| &runner.config));
             candidates.extend(favourites.take(CANDIDATES_PER_SHAPE).cloned());
@@ -130,7 +130,7 @@ impl Sweep {
         &mut self,
         matrix: &mut Matrix,
         cells: &[(usize, usize)],
-        demands: &[Demand],
+        demands: &[WeightedShape],
         pins: &Config,
     ) -> Result<(), SweepError> {
         let mut cells = cells.to_vec();
@@ -155,13 +155,13 @@ impl Sweep {
         &mut self,
         matrix: &mut Matrix,
         choices: &[usize],
-        demands: &[Demand],
+        demands: &[WeightedShape],
         pins: &Config,
     ) -> Result<Option<Portfolio>, SweepError> {
         let members: IndexSet<usize> = choices.iter().copied().collect();
         let configs: Vec<Config> = members.iter().map(|column| matrix.candidates[*column].clone()).collect();
         let mut portfolio = Portfolio { configs, worst_slowdown: 1.0, ..Portfolio::default() };
-        for (row, (Demand { case, weight, own }, &column)) in demands.iter().zip(choices).enumerate() {
+        for (row, (WeightedShape { case, weight, own }, &column)) in demands.iter().zip(choices).enumerate() {
             let config = &matrix.candidates[column];
             let record = match *config == own.config {
                 true => Some(Record::clone(own)),
@@ -231,9 +231,9 @@ impl Funnel<'_> {
 
 impl Matrix {
     /// The column that serves each row.
-    fn choose(&self, demands: &[Demand], most: usize) -> Result<Vec<usize>, SweepError> {
+    fn choose(&self, demands: &[WeightedShape], most: usize) -> Result<Vec<usize>, SweepError> {
         let usual: Vec<f64> = (0..self.candidates.len()).map(|column| self.usual_slowdown(column)).collect();
-        let weighted = |(row, demand): (usize, &Demand)| {
+        let weighted = |(row, demand): (usize, &WeightedShape)| {
             let (own, own_modelled) = self.own[row];
             let cost = |(cell, usual): (&Cell, &f64)| match *cell {
                 Cell::Useless => f64::INFINITY,
@@ -247,7 +247,7 @@ impl Matrix {
         };
         let costs: Vec<Vec<f64>> = demands.iter().enumerate().map(weighted).collect();
         let chosen = cover(&costs, most);
-        let serve = |(row, demand): (&Vec<f64>, &Demand)| {
+        let serve = |(row, demand): (&Vec<f64>, &WeightedShape)| {
             let able = chosen.iter().copied().filter(|column| row[*column].is_finite());
             able.min_by(|a, b| row[*a].total_cmp(&row[*b])).ok_or_else(|| SweepError::TooFewConfigs {
                 most,

@@ -9,7 +9,7 @@ const MAX_RUNNERS_UP: usize = 7;
 
 /// A trial that is still in the running.
 #[derive(Clone)]
-pub struct Contender {
+pub struct Finalist {
     pub trial: Trial,
     pub time_us: f64,
     /// What is minimised, for a unit of work.
@@ -60,28 +60,28 @@ impl<E: Evaluator> Tuner<'_, E> {
         self.checked_record(field)
     }
 
-    pub(super) fn contender(&self, trial: &Trial) -> Option<Contender> {
+    pub(super) fn contender(&self, trial: &Trial) -> Option<Finalist> {
         let (score, time_us) = (self.score(trial)?, self.time_us(trial)?);
         let score = if trial.time_unknown.is_some() { f64::INFINITY } else { score };
         // A caller's timer may say zero, which no record can hold.
-        Some(Contender { score, time_us: time_us.max(f64::EPSILON), trial: trial.clone(), tie: false })
+        Some(Finalist { score, time_us: time_us.max(f64::EPSILON), trial: trial.clone(), tie: false })
     }
 
     /// Best first. Of trials that cost the same, the one with most parameters at their defaults leads.
     /// A lower bound ranks nothing, so trials of unknown time come last, and all cost the same.
-    pub(super) fn contenders(&self) -> Vec<Contender> {
+    pub(super) fn contenders(&self) -> Vec<Finalist> {
         let defaults = self.plan.config(&self.plan.space.default_point());
         let changes = |config: &Config| {
             config.iter().filter(|(name, value)| defaults.get(*name) != Some(value)).count()
         };
-        let mut field: Vec<Contender> = self.log.trials().filter_map(|trial| self.contender(trial)).collect();
-        let order = |one: &Contender| (changes(&one.trial.config), one.trial.config.clone());
+        let mut field: Vec<Finalist> = self.log.trials().filter_map(|trial| self.contender(trial)).collect();
+        let order = |one: &Finalist| (changes(&one.trial.config), one.trial.config.clone());
         field.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| order(a).cmp(&order(b))));
         field
     }
 
     /// The record of the first of `field`. None if that fails its checks, which drops it.
-    fn checked_record(&mut self, mut field: Vec<Contender>) -> Result<Option<Record>, E::Error> {
+    fn checked_record(&mut self, mut field: Vec<Finalist>) -> Result<Option<Record>, E::Error> {
         let Some((first, rest)) = field.split_first_mut() else { return Ok(None) };
         self.evaluator.check(&mut first.trial)?;
         if self.log.get(&first.trial.config) != Some(&first.trial) {
@@ -90,7 +90,7 @@ impl<E: Evaluator> Tuner<'_, E> {
         first.trial.time_us().map(|_| self.record(first, rest)).transpose()
     }
 
-    fn record(&self, first: &Contender, rest: &[Contender]) -> Result<Record, E::Error> {
+    fn record(&self, first: &Finalist, rest: &[Finalist]) -> Result<Record, E::Error> {
         let trial = &first.trial;
         let mut record = Record::bare(self.log.key.clone(), trial.config.clone(), first.time_us);
         if let Outcome::Measured { samples_us } = &trial.outcome {
@@ -105,7 +105,7 @@ impl<E: Evaluator> Tuner<'_, E> {
             samples: trial.loads.len() as u32,
             method: String::new(),
         });
-        let runner_up = |other: &Contender| RunnerUp {
+        let runner_up = |other: &Finalist| RunnerUp {
             config: other.trial.config.clone(),
             time_us: other.time_us,
             energy_uj: other.trial.energy_uj(),
@@ -122,7 +122,7 @@ impl<E: Evaluator> Tuner<'_, E> {
 }
 
 /// Marks those that cost exactly what the first does.
-pub fn with_ties(mut field: Vec<Contender>) -> Vec<Contender> {
+pub fn with_ties(mut field: Vec<Finalist>) -> Vec<Finalist> {
     let best = field.first().map(|first| first.score);
     field.iter_mut().for_each(|one| one.tie = Some(one.score) == best);
     field

@@ -88,7 +88,7 @@ impl<'a> TrialLog<'a> {
                 && key.question() == any_sizes.question()
         };
         let snapshot = database.snapshot()?;
-        let editions = snapshot.shelves().iter().map(|shelf| &shelf.key).filter(is_edition);
+        let editions = snapshot.partitions().iter().map(|partition| &partition.key).filter(is_edition);
         for source_hash in editions.map(|key| key.source_hash.clone()).collect::<BTreeSet<_>>() {
             for trial in database.trials(&Key { source_hash, ..self.key.clone() })? {
                 let is_measured = self.is_measured && matches!(trial.outcome, Outcome::Measured { .. });

@@ -3,7 +3,7 @@
 //! A formula may credit an option that does nothing for this kernel, and an option off its default takes a less
 //! travelled path through the compiler. With no chip to try it on, that risk needs a reason.
 
-use super::finals::{Contender, with_ties};
+use super::finals::{Finalist, with_ties};
 use super::{Evaluator, Tuner};
 use crate::db::Trial;
 
@@ -12,7 +12,7 @@ const MIN_GAIN: f64 = 0.02;
 
 impl<E: Evaluator> Tuner<'_, E> {
     /// The contenders, led by the best whose options are at their defaults or are shown to pay.
-    pub(super) fn without_unproven_options(&mut self) -> Result<Vec<Contender>, E::Error> {
+    pub(super) fn without_unproven_options(&mut self) -> Result<Vec<Finalist>, E::Error> {
         let Some(first) = self.contenders().into_iter().next() else { return Ok(Vec::new()) };
         let proven = self.with_proven_options(first.trial)?.config;
         let is_plain = |trial: &Trial| {

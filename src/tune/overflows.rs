@@ -14,7 +14,7 @@ const FALLBACK_EXCESS: f64 = 1.4;
 /// With no model, a parameter that can be this large is taken for the length of a tile.
 const MIN_TILE_LENGTH: i64 = 32;
 
-struct Misfit {
+struct FailedFit {
     point: Point,
     memory: Option<Memory>,
     /// Needed over available.
@@ -25,7 +25,7 @@ struct Misfit {
 pub struct Overflows {
     space: Space,
     model: Option<Footprint>,
-    misfits: Vec<Misfit>,
+    misfits: Vec<FailedFit>,
     fits: Vec<Point>,
 }
 
@@ -54,7 +54,7 @@ impl Overflows {
         };
         // The model may not know that the kernel uses this memory at all.
         let memory = memory.filter(|_| self.modelled(point, memory).is_some());
-        self.misfits.push(Misfit {
+        self.misfits.push(FailedFit {
             point: point.clone(),
             memory,
             excess,

@@ -54,7 +54,7 @@ impl Proposer {
     }
 
     pub fn max_ahead(&self) -> usize {
-        self.search.as_ref().map_or(usize::MAX, Search::most_ahead)
+        self.search.as_ref().map_or(usize::MAX, Search::max_ahead)
     }
 
     /// `open` points have been asked and not told.
@@ -108,7 +108,8 @@ impl Proposer {
             let gaps = self.taken.keys().map(|failed| distance(&plan.space, point, failed));
             Some(1.0 / gaps.reduce(f64::min).filter(|gap| *gap > 0.0)?)
         };
-        self.queue.extend(shortlist(&plan.space, &closeness, 1, plan.seed).into_iter().map(|(point, _)| point));
+        self.queue
+            .extend(shortlist(&plan.space, &closeness, 1, plan.seed).into_iter().map(|(point, _)| point));
     }
 
     /// Ranks the space again, by what the compiler has said of its buffers.

@@ -1,6 +1,6 @@
 //! The leaders measured again, in turns.
 
-use super::finals::Contender;
+use super::finals::Finalist;
 use super::{Evaluator, Progress, Readings, Tuner};
 use crate::db::{Load, Objective, Outcome, Trial};
 use crate::search::Race;
@@ -20,7 +20,7 @@ type Loads = Vec<Load>;
 
 impl<E: Evaluator> Tuner<'_, E> {
     /// Puts the leaders of `field`, which is not empty, in their new order.
-    pub(super) fn race(&mut self, mut field: Vec<Contender>) -> Result<Vec<Contender>, E::Error> {
+    pub(super) fn race(&mut self, mut field: Vec<Finalist>) -> Result<Vec<Finalist>, E::Error> {
         let is_metered = self.objective() == Objective::Energy;
         let most = if is_metered { MAX_METERED_FINALISTS } else { MAX_FINALISTS };
         let limit = FINALIST_MARGIN * field[0].score;
@@ -43,7 +43,7 @@ impl<E: Evaluator> Tuner<'_, E> {
                 let samples_us = standing.samples_us.iter().map(|score| score * work).collect();
                 trial.outcome = Outcome::Measured { samples_us };
             }
-            finishers.extend(self.contender(&trial).map(|one| Contender { tie: standing.tie, ..one }));
+            finishers.extend(self.contender(&trial).map(|one| Finalist { tie: standing.tie, ..one }));
             self.log.enter(trial)?;
         }
         // With no finisher, the others have yet to race.
@@ -54,7 +54,7 @@ impl<E: Evaluator> Tuner<'_, E> {
     /// The race and each entrant's loads. None if the device failed on the way, which voids them.
     fn rounds(
         &mut self,
-        field: &[Contender],
+        field: &[Finalist],
         max_rounds: usize,
     ) -> Result<Option<(Race, Vec<Loads>)>, E::Error> {
         let configs: Vec<&Config> = field.iter().map(|one| &one.trial.config).collect();

@@ -10,7 +10,12 @@ use crate::common::{Sandbox, python, repository, stderr};
 fn hard_fp64_files_are_multiplied_within_a_rounding_of_the_exact_product() {
     let sandbox = Sandbox::new();
     let exact_products = |part: &str| {
-        let output = sandbox.program(python()).arg(repository("tests/dense/exact_products.py")).arg(part).output().unwrap();
+        let output = sandbox
+            .program(python())
+            .arg(repository("tests/dense/exact_products.py"))
+            .arg(part)
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{}", stderr(&output));
     };
     exact_products("write");
@@ -39,7 +44,8 @@ fn a_sum_too_long_for_int32_is_exact() {
 fn int8_products_are_exact_and_can_be_scaled() {
     let sandbox = Sandbox::new();
     let error = |settings: &str| {
-        let found = sandbox.json(&format!("explain gemm -d 910b --dtype int8 -s 70x90x300 --run --set {settings}"));
+        let found =
+            sandbox.json(&format!("explain gemm -d 910b --dtype int8 -s 70x90x300 --run --set {settings}"));
         assert!(found["verdict"] == "fits" && found["scalar_loops"] == 0, "{found}");
         found["checks"][0]["relative_error"].as_f64().unwrap()
     };

@@ -1,3 +1,5 @@
+import inspect
+import operator
 import runpy
 import subprocess
 import sys
@@ -73,3 +75,25 @@ def test_the_example_tunes_with_progress(capsys, monkeypatch):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/tune.py"), run_name="__main__")
     said = capsys.readouterr().out
     assert "4 of 4 trials\n" in said and "checking\n" in said and "(modelled)" in said
+
+
+def test_the_names_and_arguments_of_the_first_release_are_kept():
+    released = {
+        "configure": "frozen capture db device",
+        "Choice": "config grid device match time_us evidence stale verified how warnings",
+        "Selector.best": "kernel device shape dtype set",
+        "best": "kernel device shape dtype set db",
+        "Record": "kernel device dtype shape config grid time_us evidence document",
+        "sweep": "kernel device shapes_file dtype set budget seconds db python quiet",
+        "Autotuner.trials": "",
+        "Autotuner.bench_time": "",
+        "Autotuner.run": "grid warmup",
+        "Autotuner.warmup": "grid",
+        "autotune": "configs key hints prune_configs_by reset_to_zero restore_value pre_hook post_hook warmup rep use_cuda_graph do_bench cache_results auto_profile_dir default where check tolerance budget seconds",
+    }
+    for name, arguments in released.items():
+        found = operator.attrgetter(name)(ascend_tune)
+        if arguments:
+            assert set(arguments.split()) <= set(inspect.signature(found).parameters), name
+    assert issubclass(ascend_tune.TuneWarning, Warning) and ascend_tune.__version__
+    assert issubclass(ascend_tune.NoWinnerError, ascend_tune.TuneError)

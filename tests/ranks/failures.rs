@@ -25,8 +25,7 @@ struct LongRun {
 impl LongRun {
     fn start(timeout: &str) -> Self {
         let sandbox = ising();
-        let line =
-            "run smc -d interpreter --potential ising.toml --size 8x2x2 -T 6 --steps 100000 --checkpoint saved";
+        let line = "run smc -d interpreter --potential ising.toml --size 8x2x2 -T 6 --steps 100000 --checkpoint saved";
         let mut command = sandbox.ranks(2, &format!("{line} --checkpoint-every 0s"));
         command.env("ASCEND_TUNE_RANK_TIMEOUT", timeout).env("TMPDIR", sandbox.path(""));
         let launcher = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

@@ -133,8 +133,7 @@ fn a_sweep_shows_its_convergence_and_what_it_dropped() {
 fn users_words_stay_words() {
     let (sandbox, odd) = (Sandbox::new(), "</title></svg><img src=x onerror='y'>\"&amp;{{7*7}}");
     let mut own = record("axpy", "fp32", json!({"n": 4096}), 3.0, "measured");
-    (own["compiler"], own["pinned"], own["config"]) =
-        (json!(odd), json!({}), json!({"BLOCK": 8, "b": odd}));
+    (own["compiler"], own["pinned"], own["config"]) = (json!(odd), json!({}), json!({"BLOCK": 8, "b": odd}));
     own["checks"] = json!([{"on": odd, "shape": {}, "relative_error": 0.0}]);
     let (mut gpu, mut function) = (own.clone(), own.clone());
     gpu["device"] = json!(odd);

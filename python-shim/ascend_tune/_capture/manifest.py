@@ -19,9 +19,9 @@ HEADER = """\
 # How the sizes follow from the dimensions holds for the rows of shapes.csv. For other shapes it is a guess.
 """
 # The rest are in shapes.csv.
-USUAL_SHAPES = 8
+DEFAULT_SHAPES = 8
 # An expression may have 1024 tokens.
-LONGEST_EXPRESSION = 900
+MAX_EXPRESSION_LENGTH = 900
 
 
 def toml(value: Any) -> str:
@@ -149,7 +149,7 @@ class Manifest:
 
     def among(self, prefix: str, names: list[str], rows: Sequence[Sequence[Any]]) -> str:
         """A test that `names` have the values of one of `rows`, which go to [derived] in pieces."""
-        step, tests = max(1, LONGEST_EXPRESSION // (2 * len(names) + 2)), []
+        step, tests = max(1, MAX_EXPRESSION_LENGTH // (2 * len(names) + 2)), []
         for start in range(0, len(rows), step):
             name = f"{prefix}{len(self.derived)}"
             self.derived[name] = plain(rows[start : start + step])
@@ -197,7 +197,7 @@ class Manifest:
             "summary": f"{form['function']}, as a program called it",
             "dtypes": dtypes[:1],
             "dims": self.sizes.dims,
-            "shapes": ["x".join(map(str, self.shape(row))) for row in self.rows[:USUAL_SHAPES]],
+            "shapes": ["x".join(map(str, self.shape(row))) for row in self.rows[:DEFAULT_SHAPES]],
             "flops": 0,
             "bytes": " + ".join(volumes) or 0,
         }

@@ -21,7 +21,7 @@ from .observation import Form, Observation, Row
 VERSION = 1
 # A server is more often killed than it exits, so calls are written this soon after they are seen.
 DELAY_SECONDS = 1.0
-LARGEST_FILE = 64 << 20
+MAX_FILE_BYTES = 64 << 20
 
 
 @dataclass
@@ -95,8 +95,8 @@ def earlier_rows(file: Path) -> list[Row]:
     if not file.exists():
         return []
     try:
-        if file.stat().st_size > LARGEST_FILE:
-            raise ValueError(f"it is past the limit of {LARGEST_FILE >> 20} MiB")
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"it is past the limit of {MAX_FILE_BYTES >> 20} MiB")
         document = json.loads(file.read_bytes())
         if document["version"] != VERSION:
             raise ValueError(f"it has version {document['version']!r}, and this ascend_tune reads {VERSION}")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from .observation import Form, Row
 
 # A tensor's axis is seldom the product of more arguments.
-MOST_FACTORS = 3
+MAX_FACTORS = 3
 # A grid's fixed size past this may be a count of rows, of which a check needs only so many.
 CHECKED_PROGRAMS = 8
 
@@ -58,7 +58,7 @@ class Sizes:
         if set(column) == {1}:
             return "1"
         named = [name for name in [*self.dims, *self.optional, *self.derived] if set(self.columns[name]) != {1}]
-        for count in range(1, MOST_FACTORS + 1):
+        for count in range(1, MAX_FACTORS + 1):
             for factors in itertools.combinations(named, count):
                 rows = zip(column, *(self.columns[name] for name in factors))
                 if all(size == math.prod(parts) for size, *parts in rows):

@@ -9,16 +9,16 @@ from typing import Any
 from .. import _native
 from .host import Host
 from .kernel import Call, Kernel, digest, storable
-from .space import LONGEST_LIST, Listed, Ranges, Space, Where, make_config
+from .space import MAX_LIST_LENGTH, Listed, Ranges, Space, Where, make_config
 from .tiling import Tiling
 
 
 
 def values_of(name: str, values: Any) -> list[Any]:
     is_many = isinstance(values, Iterable) and not isinstance(values, str)
-    listed = list(itertools.islice(values, LONGEST_LIST + 1)) if is_many else [values]
-    if not 0 < len(listed) <= LONGEST_LIST:
-        raise _native.InputError(f"{name} needs between 1 and {LONGEST_LIST} values")
+    listed = list(itertools.islice(values, MAX_LIST_LENGTH + 1)) if is_many else [values]
+    if not 0 < len(listed) <= MAX_LIST_LENGTH:
+        raise _native.InputError(f"{name} needs between 1 and {MAX_LIST_LENGTH} values")
     return listed
 
 

@@ -19,7 +19,7 @@ Timer = Callable[[Sequence[Run]], list[float]]
 ASCEND_OPTIONS = frozenset(_native.compile_options("910b"))
 CUDA_OPTIONS = frozenset(_native.compile_options("h100"))
 # More threads only queue for the interpreter's lock.
-MOST_COMPILERS = 8
+MAX_COMPILERS = 8
 
 
 class Host:
@@ -89,7 +89,7 @@ class DeviceHost(Host):
         if self.backend == "cuda":
             # The public function checks at every call that CUDA has started, which it has by now.
             self.current_device = getattr(torch._C, "_cuda_getDevice", self.current_device)
-        self.compilers = min(MOST_COMPILERS, len(os.sched_getaffinity(0)))
+        self.compilers = min(MAX_COMPILERS, len(os.sched_getaffinity(0)))
         toolchain = probe.compiler(self.backend)
         self.options = frozenset(toolchain["options"])
         self.foreign_options = CUDA_OPTIONS if self.backend == "npu" else ASCEND_OPTIONS

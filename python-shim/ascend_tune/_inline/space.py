@@ -19,7 +19,7 @@ Where = Callable[[dict[str, Any]], Any]
 # The value of an option that some configurations of a list leave unset.
 UNSET = ""
 # Pruning needs a list, and a longer one takes seconds to make.
-LONGEST_LIST = 100_000
+MAX_LIST_LENGTH = 100_000
 # Ranges are told apart by what `where` says of so many points.
 SAMPLED_POINTS = 2048
 
@@ -148,7 +148,7 @@ class Ranges(Space):
         axes = [range(size) for size in sizes]
         moves = ((*default[:i], at, *default[i + 1 :]) for i, axis in enumerate(axes) for at in axis)
         diagonal = (tuple(min(step, size - 1) for size in sizes) for step in range(max(sizes, default=0)))
-        rest = itertools.islice(itertools.product(*axes), LONGEST_LIST)
+        rest = itertools.islice(itertools.product(*axes), MAX_LIST_LENGTH)
         seen = set()
         for point in itertools.chain([default], moves, diagonal, rest):
             if point not in seen and self.allows(point):
@@ -161,9 +161,9 @@ class Ranges(Space):
         return point if None not in point and self.allows(point) else None
 
     def listed(self) -> list[Any]:
-        if (size := math.prod(map(len, self.domains.values()))) > LONGEST_LIST:
+        if (size := math.prod(map(len, self.domains.values()))) > MAX_LIST_LENGTH:
             raise _native.InputError(
                 f"prune_configs_by needs a list, and these ranges make {size} configurations, past the "
-                f"limit of {LONGEST_LIST}; use `where` instead"
+                f"limit of {MAX_LIST_LENGTH}; use `where` instead"
             )
         return [self.config(point) for point in self.defaults()]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 # Each test on a parameter doubles the paths.
-MOST_TESTS = 6
+MAX_TESTS = 6
 
 
 class Uncapturable(Exception):
@@ -65,7 +65,7 @@ class Path:
         self.tests: list[Symbol] = []
 
     def branch(self, test: Symbol) -> bool:
-        if len(self.tests) == MOST_TESTS:
+        if len(self.tests) == MAX_TESTS:
             raise Uncapturable("a callback tests the parameters too often")
         self.tests.append(test)
         return len(self.tests) > len(self.outcomes) or self.outcomes[len(self.tests) - 1]

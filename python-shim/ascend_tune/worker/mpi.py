@@ -15,7 +15,7 @@ import numpy as np
 # Counts are C ints before MPI 4.
 PIECE_BYTES = 1 << 30
 # A wait spins this long, then naps for a twentieth of its age, up to the longest nap.
-SPIN_S, LONGEST_NAP_S = 1e-4, 2e-3
+SPIN_S, MAX_NAP_S = 1e-4, 2e-3
 # A poll that takes this long has moved data, and there may be more.
 BUSY_POLL_S = 5e-5
 
@@ -68,7 +68,7 @@ class Mpi:
             if os.getppid() != self.parent:
                 os._exit(1)
             if now - active > SPIN_S:
-                time.sleep(min((now - active) / 20, LONGEST_NAP_S))
+                time.sleep(min((now - active) / 20, MAX_NAP_S))
 
     def gather(self, group: Any, root: int | None, data: bytes) -> tuple[Any, Any]:
         """Each rank's length, and at `root` or with None at every rank, their bytes one after another."""

@@ -12,7 +12,7 @@ from .program import Program, itemsize
 from .series import Repeated
 
 # Programs that stay bound to their tensors. A driver's loop goes round only a few.
-MOST_BOUND = 256
+MAX_BOUND = 256
 
 
 class View(TypedDict):
@@ -61,7 +61,7 @@ class Session:
             program, views = self.held[series["program"]], series["tensors"].items()
             tensors = {name: self.machine.pointer(self._memory(view), view["dtype"]) for name, view in views}
             stages = [Repeated(self.machine, program, stage, tensors) for stage in program["stages"]]
-            if len(self.bound) >= MOST_BOUND:
+            if len(self.bound) >= MAX_BOUND:
                 del self.bound[next(iter(self.bound))]
         self.bound[key] = stages
         return stages

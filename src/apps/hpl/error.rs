@@ -3,7 +3,7 @@
 use super::{Report, THRESHOLD};
 use crate::apps::WorkbenchError;
 use crate::apps::matrix::MatrixError;
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 use crate::kernel::KernelError;
 use crate::runtime::RuntimeError;
 use crate::text;
@@ -63,7 +63,7 @@ impl From<KernelError> for HplError {
     }
 }
 
-impl Blame for HplError {
+impl ErrorClass for HplError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::Input(_) | Self::TooLarge { .. } => true,

@@ -3,7 +3,7 @@
 use super::request::MAX_WIDTH;
 use crate::apps::WorkbenchError;
 use crate::apps::matrix::MatrixError;
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 use crate::runtime::RuntimeError;
 
 /// Why a matrix could not be decomposed.
@@ -38,7 +38,7 @@ impl From<RuntimeError> for LrsvdError {
     }
 }
 
-impl Blame for LrsvdError {
+impl ErrorClass for LrsvdError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::Request(_) | Self::NotLowRank { .. } => true,

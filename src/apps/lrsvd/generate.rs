@@ -19,7 +19,7 @@ pub(crate) fn with_singular_values(
 ) -> Result<Matrix, MatrixError> {
     check_host_memory(rows, columns, 2 * size_of::<f32>())?;
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let (left, right) = (Mixer::new(rows, &mut rng), Mixer::new(columns, &mut rng));
+    let (left, right) = (RandomRotation::new(rows, &mut rng), RandomRotation::new(columns, &mut rng));
     let by_columns = left.of_lines(rows.min(columns), |column, line| line[column] = value(column));
     let gather = |row: usize, line: &mut [f64]| {
         line.iter_mut()
@@ -30,12 +30,12 @@ pub(crate) fn with_singular_values(
 }
 
 /// Random signs and a Walsh-Hadamard transform, on a line's head and on its tail, which overlap.
-struct Mixer {
+struct RandomRotation {
     length: usize,
     signs: [Vec<f64>; 2],
 }
 
-impl Mixer {
+impl RandomRotation {
     fn new(length: usize, rng: &mut impl Rng) -> Self {
         let window = 1usize << length.ilog2();
         let size = (window as f64).sqrt().recip();

@@ -2,7 +2,7 @@
 
 use super::LrsvdError;
 use super::kernels::{MAX_LANCZOS_LOOPS, Padded};
-use crate::apps::matrix::resident::{Room, split_bytes};
+use crate::apps::matrix::resident::{MemoryLimit, split_bytes};
 
 /// The `lanczos` kernel holds whole rows of the projected matrix.
 pub(super) const MAX_WIDTH: usize = 4096;
@@ -96,7 +96,7 @@ impl<'a> Request<'a> {
     }
 
     /// Refuses a matrix whose first subspace would not fit.
-    pub fn check(&self, room: &Room) -> Result<(), LrsvdError> {
+    pub fn check(&self, room: &MemoryLimit) -> Result<(), LrsvdError> {
         Ok(room.check(self.bytes(self.first_width()))?)
     }
 
@@ -120,7 +120,7 @@ impl<'a> Request<'a> {
     }
 
     /// The next subspace to try after one of `width`, if a wider one is possible.
-    pub(super) fn wider(&self, width: usize, room: &Room) -> Option<usize> {
+    pub(super) fn wider(&self, width: usize, room: &MemoryLimit) -> Option<usize> {
         let next = (2 * width).min(self.full()).min(MAX_WIDTH);
         (next > width && room.check(self.bytes(next)).is_ok()).then_some(next)
     }

@@ -13,7 +13,7 @@ use super::subspace::{Scaled, Subspace};
 use super::{Keep, LrsvdError, Options, Report, Status, Svd};
 use crate::apps::Workbench;
 use crate::apps::matrix::Matrix;
-use crate::apps::matrix::resident::{Resident, Room};
+use crate::apps::matrix::resident::{MemoryLimit, Resident};
 use crate::db::Evidence;
 use crate::device::Dtype;
 
@@ -28,9 +28,9 @@ pub fn decompose(
     mut progress: impl FnMut(Status),
 ) -> Result<Svd, LrsvdError> {
     let request = Request::new(matrix.rows(), matrix.columns(), keep, options)?;
-    request.check(&Room::of(bench.device()))?;
+    request.check(&MemoryLimit::of(bench.device()))?;
     let norm = frobenius_norm(matrix)?;
-    let room = Room::free(bench)?;
+    let room = MemoryLimit::free(bench)?;
     request.check(&room)?;
 
     // Squares of entries are taken in FP32, so the matrix is brought to the middle of its range.
@@ -86,7 +86,7 @@ fn frobenius_norm(matrix: &Matrix) -> Result<f64, LrsvdError> {
 
 struct Solver<'a> {
     request: Request<'a>,
-    room: Room,
+    room: MemoryLimit,
     matrix: Scaled,
     progress: &'a mut dyn FnMut(Status),
 }

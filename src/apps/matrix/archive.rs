@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::error::Flaw;
+use super::error::ParseError;
 use crate::file::{Opened, START_BYTES as BLOCK_BYTES};
 
 fn is_main_matrix(path: &Path) -> bool {
@@ -12,7 +12,7 @@ fn is_main_matrix(path: &Path) -> bool {
 }
 
 /// Any other file is given back as it is.
-pub(super) fn unpack(opened: Opened) -> Result<Opened, Flaw> {
+pub(super) fn unpack(opened: Opened) -> Result<Opened, ParseError> {
     if !opened.is_tar() {
         return Ok(opened);
     }

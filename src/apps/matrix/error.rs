@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 use crate::text;
 
 /// Why a matrix could not be made, read or written.
@@ -38,19 +38,19 @@ pub enum MatrixError {
     Write { path: PathBuf, source: io::Error },
 }
 
-impl Blame for MatrixError {
+impl ErrorClass for MatrixError {
     fn is_bad_input(&self) -> bool {
         !matches!(self, Self::Write { .. })
     }
 }
 
 /// What a format's reader finds wrong, before it is given the file's name and the line.
-pub(super) enum Flaw {
+pub(super) enum ParseError {
     Io(io::Error),
     Content(String),
 }
 
-impl Flaw {
+impl ParseError {
     pub fn at(self, path: PathBuf, line: Option<u64>) -> MatrixError {
         match self {
             Self::Io(source) => MatrixError::Read { path, source },
@@ -59,19 +59,19 @@ impl Flaw {
     }
 }
 
-impl From<io::Error> for Flaw {
+impl From<io::Error> for ParseError {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
     }
 }
 
-impl From<String> for Flaw {
+impl From<String> for ParseError {
     fn from(cause: String) -> Self {
         Self::Content(cause)
     }
 }
 
-impl From<&str> for Flaw {
+impl From<&str> for ParseError {
     fn from(cause: &str) -> Self {
         Self::Content(cause.to_owned())
     }

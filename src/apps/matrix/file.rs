@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use super::error::Flaw;
+use super::error::ParseError;
 use super::lines::Lines;
 use super::market::Market;
 use super::npy::Npy;
@@ -11,7 +11,7 @@ use super::{Element, Matrix, MatrixError, archive};
 use crate::{file, text};
 
 /// Kernels index a side with 32 bits.
-const LONGEST_SIDE: u64 = i32::MAX as u64;
+const MAX_SIDE: u64 = i32::MAX as u64;
 const BUFFER_BYTES: usize = 1 << 20;
 
 pub(super) type Source = Box<dyn BufRead + Send>;
@@ -32,8 +32,8 @@ pub(crate) struct MatrixFile {
 
 impl MatrixFile {
     pub fn open(path: &Path) -> Result<Self, MatrixError> {
-        let failed = |flaw: Flaw| flaw.at(path.to_owned(), None);
-        let opened = file::open(path).map_err(Flaw::from).and_then(archive::unpack).map_err(failed)?;
+        let failed = |flaw: ParseError| flaw.at(path.to_owned(), None);
+        let opened = file::open(path).map_err(ParseError::from).and_then(archive::unpack).map_err(failed)?;
         let (length, is_npy) = (opened.length, opened.start.starts_with(file::NPY));
         let (format, [rows, columns]) = if is_npy {
             let source = Box::new(BufReader::with_capacity(BUFFER_BYTES, opened.source));
@@ -49,10 +49,8 @@ impl MatrixFile {
         if rows.min(columns) == 0 {
             return Err(failed(format!("the matrix is empty: {rows} x {columns}").into()));
         }
-        if rows.max(columns) > LONGEST_SIDE {
-            return Err(failed(
-                format!("{rows} x {columns} is past the limit of {LONGEST_SIDE} a side").into(),
-            ));
+        if rows.max(columns) > MAX_SIDE {
+            return Err(failed(format!("{rows} x {columns} is past the limit of {MAX_SIDE} a side").into()));
         }
         Ok(Self {
             path: path.to_owned(),
@@ -106,7 +104,7 @@ impl MatrixFile {
         })?;
         if largest > 0.0 && largest < T::SMALLEST {
             let cause = format!("its largest entry, {largest:e}, is too small for {}; scale it up", T::NAME);
-            return Err(Flaw::from(cause).at(path, None));
+            return Err(ParseError::from(cause).at(path, None));
         }
         Ok(Matrix { rows, columns, values })
     }
@@ -124,7 +122,7 @@ impl MatrixFile {
                 visit(row, column, value)
             };
             outcome.map_err(|cause| {
-                Flaw::from(format!(
+                ParseError::from(format!(
                     "the entry in row {}, column {} (counted from 1) {cause}",
                     row + 1,
                     column + 1

@@ -1,10 +1,10 @@
 //! The lines of a text too large to hold, whatever its line ends.
 
-use super::error::Flaw;
+use super::error::ParseError;
 use super::file::Source;
 use crate::text;
 
-const LONGEST_LINE: usize = 1 << 20;
+const MAX_LINE_LENGTH: usize = 1 << 20;
 
 pub(super) struct Lines {
     source: Source,
@@ -28,7 +28,7 @@ impl Lines {
     }
 
     /// Moves to the next line, if there is one.
-    pub fn advance(&mut self) -> Result<bool, Flaw> {
+    pub fn advance(&mut self) -> Result<bool, ParseError> {
         self.line.clear();
         loop {
             let held = self.source.fill_buf()?;
@@ -44,9 +44,9 @@ impl Lines {
             self.line.extend_from_slice(&held[..length]);
             self.after_return = held.get(length) == Some(&b'\r');
             self.source.consume(length + usize::from(end.is_some()));
-            if self.line.len() > LONGEST_LINE {
+            if self.line.len() > MAX_LINE_LENGTH {
                 self.number += 1;
-                let limit = text::bytes(LONGEST_LINE as u64);
+                let limit = text::bytes(MAX_LINE_LENGTH as u64);
                 return Err(format!("a line longer than {limit} is neither Matrix Market nor .npy").into());
             }
             if end.is_some() || is_last {

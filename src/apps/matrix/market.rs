@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::error::Flaw;
+use super::error::ParseError;
 use super::lines::Lines;
 use super::{Element, Matrix};
 
@@ -38,7 +38,7 @@ impl Market {
         self.lines.number()
     }
 
-    pub fn header(lines: &mut Lines) -> Result<Header, Flaw> {
+    pub fn header(lines: &mut Lines) -> Result<Header, ParseError> {
         while lines.advance()? && lines.current().trim().is_empty() {}
         let (is_sparse, is_pattern, symmetry) = banner(&lines.current().to_lowercase())?;
         let sizes =
@@ -59,8 +59,8 @@ impl Market {
 
     pub fn entries(
         &mut self,
-        mut visit: impl FnMut(usize, usize, f64) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        mut visit: impl FnMut(usize, usize, f64) -> Result<(), ParseError>,
+    ) -> Result<(), ParseError> {
         let header = self.header;
         let [rows, columns] = header.shape;
         // An array goes down each column, from the diagonal or just below it if the rest follows by symmetry.
@@ -102,7 +102,7 @@ impl Market {
 
 impl Header {
     /// Refuses, before any memory is taken, an array that a file of `length` bytes cannot hold.
-    pub fn require_room(&self, length: Option<u64>) -> Result<(), Flaw> {
+    pub fn require_room(&self, length: Option<u64>) -> Result<(), ParseError> {
         let [rows, columns] = self.shape;
         // Even one triangle of single digits takes this many bytes.
         match length.filter(|length| {
@@ -171,7 +171,10 @@ fn banner(line: &str) -> Result<(bool, bool, Symmetry), String> {
 }
 
 /// Parses the next line that holds more than a comment.
-fn next_content<T>(lines: &mut Lines, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Flaw> {
+fn next_content<T>(
+    lines: &mut Lines,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, ParseError> {
     while lines.advance()? {
         let line = lines.current();
         // Ctrl-Z is how DOS ends a file.

@@ -25,7 +25,9 @@ impl Element for f32 {}
 impl Element for f64 {}
 
 mod sealed {
-    pub trait Real: bytemuck::Pod + Into<f64> + std::fmt::LowerExp + Send + Sync {
+    pub trait Real:
+        bytemuck::Pod + npyz::AutoSerialize + Into<f64> + std::fmt::LowerExp + Send + Sync
+    {
         const NAME: &str;
         const SMALLEST: f64;
         fn nearest(value: f64) -> Self;

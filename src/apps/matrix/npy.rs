@@ -5,12 +5,12 @@ use std::io::{self, Read, Write};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::Element;
-use super::error::Flaw;
+use super::error::ParseError;
 use super::file::Source;
 
 use crate::file::NPY as MAGIC;
 /// NumPy's own limit.
-const LONGEST_HEADER: usize = 10_000;
+const MAX_HEADER_BYTES: usize = 10_000;
 const ENTRIES_AT_ONCE: usize = 8192;
 const CUT_SHORT: &str = "the file is cut short; copy or save it again";
 
@@ -27,7 +27,7 @@ pub(super) struct Npy {
 
 impl Npy {
     /// The reader and the shape. `length` is the file's, where known.
-    pub fn open(mut source: Source, length: Option<u64>) -> Result<(Self, [u64; 2]), Flaw> {
+    pub fn open(mut source: Source, length: Option<u64>) -> Result<(Self, [u64; 2]), ParseError> {
         let raw = raw_header(&mut source)?;
         let header = NpyHeader::from_reader(&raw[..]).map_err(|_| "the .npy header is damaged")?;
         let shape = match *header.shape() {
@@ -54,8 +54,8 @@ impl Npy {
         &mut self,
         rows: usize,
         columns: usize,
-        mut visit: impl FnMut(usize, usize, f64) -> Result<(), Flaw>,
-    ) -> Result<(), Flaw> {
+        mut visit: impl FnMut(usize, usize, f64) -> Result<(), ParseError>,
+    ) -> Result<(), ParseError> {
         let by_rows = self.order == Order::C;
         let (lines, length) = if by_rows { (rows, columns) } else { (columns, rows) };
         let (mut raw, mut values) = (Vec::new(), Vec::new());
@@ -78,7 +78,7 @@ impl Npy {
     }
 }
 
-fn fill(source: &mut Source, bytes: &mut [u8]) -> Result<(), Flaw> {
+fn fill(source: &mut Source, bytes: &mut [u8]) -> Result<(), ParseError> {
     source.read_exact(bytes).map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => CUT_SHORT.into(),
         _ => error.into(),
@@ -86,7 +86,7 @@ fn fill(source: &mut Source, bytes: &mut [u8]) -> Result<(), Flaw> {
 }
 
 /// All that comes before the elements, within what the parser can take: it trusts lengths, nesting and sizes.
-fn raw_header(source: &mut Source) -> Result<Vec<u8>, Flaw> {
+fn raw_header(source: &mut Source) -> Result<Vec<u8>, ParseError> {
     let mut raw = vec![0; MAGIC.len() + 2];
     fill(source, &mut raw)?;
     let mut length = [0; 4];
@@ -98,7 +98,7 @@ fn raw_header(source: &mut Source) -> Result<Vec<u8>, Flaw> {
         }
     };
     fill(source, &mut length[..length_bytes])?;
-    let mut fields = vec![0; (u32::from_le_bytes(length) as usize).min(LONGEST_HEADER)];
+    let mut fields = vec![0; (u32::from_le_bytes(length) as usize).min(MAX_HEADER_BYTES)];
     fill(source, &mut fields)?;
     if fields.iter().filter(|byte| b"([{".contains(byte)).count() > 3 {
         return Err("the array has named fields; save a plain array of numbers".into());
@@ -137,7 +137,6 @@ fn decoder(kind: TypeChar, bytes: u64) -> Option<Decoder> {
 }
 
 pub(super) fn write<T: Element>(values: &[T], shape: &[u64], out: &mut impl Write) -> io::Result<()> {
-    let endianness = Endianness::of_machine().to_str();
-    out.write_all(&crate::apps::npy::header(&format!("{endianness}f{}", size_of::<T>()), shape))?;
+    out.write_all(&crate::apps::npy::header::<T>(shape)?)?;
     out.write_all(bytemuck::cast_slice(values))
 }

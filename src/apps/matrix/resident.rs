@@ -81,12 +81,12 @@ pub(crate) fn configure(
 
 /// Memory that a driver's work must fit.
 #[derive(Clone)]
-pub(crate) struct Room {
+pub(crate) struct MemoryLimit {
     bytes: u64,
     memory: String,
 }
 
-impl Room {
+impl MemoryLimit {
     /// All of the chip's, which takes no worker to know.
     pub fn of(device: &Device) -> Self {
         Self { bytes: device.memory_bytes, memory: format!("memory on the {}", device.name) }
@@ -95,7 +95,8 @@ impl Room {
     /// What is free now. A run with no chip has the host's memory, but never more than the chip would.
     pub fn free(bench: &mut Workbench) -> Result<Self, RuntimeError> {
         let (whole, bytes) = (Self::of(bench.device()), bench.session()?.free_memory()?);
-        let owner = if bench.is_present() { &bench.device().name } else { "host, which stands in for the chip" };
+        let owner =
+            if bench.is_present() { &bench.device().name } else { "host, which stands in for the chip" };
         Ok(if bytes < whole.bytes {
             Self { bytes, memory: format!("free memory on the {owner}") }
         } else {

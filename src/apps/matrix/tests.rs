@@ -1,5 +1,4 @@
 use super::*;
-use crate::apps::npy::header;
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Matrix, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -11,6 +10,13 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Matrix, String> {
 
 fn market(rest: &str) -> String {
     format!("%%MatrixMarket matrix {rest}")
+}
+
+/// A `.npy` header for any type, also one that we do not write.
+fn header(descr: &str, shape: &[u64]) -> Vec<u8> {
+    let shape: String = shape.iter().map(|size| format!("{size},")).collect();
+    let fields = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape})}}\n");
+    [b"\x93NUMPY\x01\x00", &(fields.len() as u16).to_le_bytes()[..], fields.as_bytes()].concat()
 }
 
 #[test]

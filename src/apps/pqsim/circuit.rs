@@ -2,20 +2,20 @@
 
 use super::dynamic::Step;
 use super::error::PqsimError;
-use super::gates::{self, Angles, MOST_OPERANDS, STANDARD, Standard};
+use super::gates::{self, Angles, MAX_OPERANDS, STANDARD, Standard};
 use super::unitary::Unitary;
 use crate::suggest::hint;
 
 /// Beyond this the state's size in bytes overflows a signed 64-bit offset.
-pub(super) const MOST_QUBITS: usize = 59;
+pub(super) const MAX_QUBITS: usize = 59;
 /// About half a gigabyte of gates.
-pub(super) const MOST_GATES: usize = 10_000_000;
+pub(super) const MAX_GATES: usize = 10_000_000;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Gate {
     kind: &'static Standard,
     angles: Angles,
-    qubits: [u8; MOST_OPERANDS],
+    qubits: [u8; MAX_OPERANDS],
     /// The operands that are bits of a rank's number and so not among `qubits`, and their values there.
     fixed: u8,
     values: u8,
@@ -77,7 +77,7 @@ impl Gate {
 
     /// What it does to the lowest `local` qubits where the higher ones, which it must not mix, spell `rank`.
     pub fn within(&self, local: usize, rank: u64) -> Self {
-        let mut gate = Self { qubits: [0; MOST_OPERANDS], ..*self };
+        let mut gate = Self { qubits: [0; MAX_OPERANDS], ..*self };
         for (operand, &qubit) in self.qubits().iter().enumerate() {
             match usize::from(qubit).checked_sub(local) {
                 Some(bit) => {
@@ -143,7 +143,7 @@ impl Circuit {
         }
         check_gates(self.gates.len() + 1)?;
         let mut gate =
-            Gate { kind, angles: Angles::default(), qubits: [0; MOST_OPERANDS], fixed: 0, values: 0 };
+            Gate { kind, angles: Angles::default(), qubits: [0; MAX_OPERANDS], fixed: 0, values: 0 };
         gate.angles[..angles.len()].copy_from_slice(angles);
         gate.qubits.iter_mut().zip(qubits).for_each(|(slot, &qubit)| *slot = qubit as u8);
         self.gates.push(gate);
@@ -191,7 +191,7 @@ impl Circuit {
 pub(super) fn check_qubits(qubits: usize) -> Result<(), String> {
     match qubits {
         0 => Err("a circuit needs at least one qubit".to_owned()),
-        1..=MOST_QUBITS => Ok(()),
+        1..=MAX_QUBITS => Ok(()),
         _ => Err(format!(
             "the state of {qubits} qubits takes 2^{} bytes of memory and cannot fit on any device; 32 qubits take 32 GiB",
             qubits.saturating_add(3)
@@ -200,8 +200,8 @@ pub(super) fn check_qubits(qubits: usize) -> Result<(), String> {
 }
 
 pub(super) fn check_gates(count: usize) -> Result<(), String> {
-    if count > MOST_GATES {
-        Err(format!("the circuit grows past the limit of {MOST_GATES} gates"))
+    if count > MAX_GATES {
+        Err(format!("the circuit grows past the limit of {MAX_GATES} gates"))
     } else {
         Ok(())
     }

@@ -14,7 +14,7 @@ use rand_chacha::ChaCha8Rng;
 use super::circuit::{Circuit, Gate, members};
 use super::error::PqsimError;
 use super::plan::{Options, Plan, Report};
-use super::sample::{MOST_SHOTS, draw};
+use super::sample::{MAX_SHOTS, draw};
 use crate::apps::Workbench;
 use crate::apps::matrix::check_host_memory;
 
@@ -180,9 +180,9 @@ impl Circuit {
             self.tally(state.sample(shots, seed)?, &mut counts);
             return Ok((counts, state.report().clone()));
         }
-        if bench.world().size() > 1 || shots > MOST_SHOTS {
+        if bench.world().size() > 1 || shots > MAX_SHOTS {
             let limits = format!(
-                "a circuit with mid-circuit measurements runs on one rank, for at most {MOST_SHOTS} shots"
+                "a circuit with mid-circuit measurements runs on one rank, for at most {MAX_SHOTS} shots"
             );
             return Err(PqsimError::Circuit(limits));
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::split::Split;
 use crate::apps::WorkbenchError;
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 use crate::kernel::KernelError;
 use crate::runtime::RuntimeError;
 use crate::text;
@@ -84,7 +84,7 @@ impl From<KernelError> for PqsimError {
     }
 }
 
-impl Blame for PqsimError {
+impl ErrorClass for PqsimError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::Qasm { .. } | Self::Read { .. } | Self::Circuit(_) | Self::TooLarge { .. } => true,

@@ -7,9 +7,9 @@ use num_complex::Complex64;
 use super::unitary::Unitary;
 
 /// No standard gate has more qubits, or more angles, than this.
-pub(super) const MOST_OPERANDS: usize = 4;
+pub(super) const MAX_OPERANDS: usize = 4;
 
-pub(super) type Angles = [f64; MOST_OPERANDS];
+pub(super) type Angles = [f64; MAX_OPERANDS];
 
 #[derive(Debug)]
 pub(super) struct Standard {

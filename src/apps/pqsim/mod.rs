@@ -36,5 +36,5 @@ pub use error::PqsimError;
 pub use pauli::Pauli;
 pub use plan::{Options, PassTime, Plan, Report};
 pub(crate) use plan::{check_memory, project};
-pub(crate) use sample::MOST_SHOTS;
+pub(crate) use sample::MAX_SHOTS;
 pub use state::State;

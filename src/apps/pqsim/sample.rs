@@ -13,9 +13,9 @@ use crate::runtime::Launch;
 use crate::runtime::ranks::Reduce;
 
 /// Counting more takes gigabytes.
-pub(crate) const MOST_SHOTS: usize = 20_000_000;
+pub(crate) const MAX_SHOTS: usize = 20_000_000;
 /// Up to this, fetching the state is quicker than compiling a kernel: 32 MiB.
-const MOST_QUBITS_ON_HOST: usize = 22;
+const MAX_QUBITS_ON_HOST: usize = 22;
 const SHOTS_IN_A_LAUNCH: usize = 1 << 20;
 
 /// Running sums of weights.
@@ -59,14 +59,14 @@ impl State<'_> {
     /// Draws basis states with their probabilities. [`Circuit::outcome`](super::Circuit::outcome) gives what a
     /// circuit's measurements read from one. The same seed gives the same samples.
     pub fn sample(&mut self, shots: usize, seed: u64) -> Result<Vec<u64>, PqsimError> {
-        if shots > MOST_SHOTS {
-            return Err(PqsimError::Circuit(format!("{shots} shots are past the limit of {MOST_SHOTS}")));
+        if shots > MAX_SHOTS {
+            return Err(PqsimError::Circuit(format!("{shots} shots are past the limit of {MAX_SHOTS}")));
         }
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         // Not the numbers that `Circuit::random` draws from the same seed.
         rng.set_stream(1);
         let fractions: Vec<f64> = (0..shots).map(|_| rng.random()).collect();
-        if self.report.qubits > MOST_QUBITS_ON_HOST || self.split.global > 0 {
+        if self.report.qubits > MAX_QUBITS_ON_HOST || self.split.global > 0 {
             let parts = fractions.chunks(SHOTS_IN_A_LAUNCH).map(|part| self.sample_on_device(part));
             return Ok(parts.collect::<Result<Vec<_>, _>>()?.concat());
         }

@@ -164,7 +164,7 @@ impl<'a> State<'a> {
             return pieces.try_for_each(|piece| self.amplitudes(piece).map(drop));
         }
         let mut file = OutputFile::create(path).map_err(failed)?;
-        file.write_all(&npy::header("<c8", &[count])).map_err(failed)?;
+        npy::header::<Complex32>(&[count]).and_then(|header| file.write_all(&header)).map_err(failed)?;
         for piece in pieces {
             file.write_all(bytemuck::cast_slice(&self.amplitudes(piece)?)).map_err(failed)?;
         }

@@ -9,7 +9,7 @@ use super::product::{Options, Sizes, configured, run, trial, upload};
 use super::sample::{SIDE, Sample};
 use super::{Method, SgemmError, Trial};
 use crate::apps::Workbench;
-use crate::apps::matrix::resident::{Resident, Room};
+use crate::apps::matrix::resident::{MemoryLimit, Resident};
 use crate::apps::matrix::{Matrix, MatrixError, check_host_memory};
 
 pub(super) const METHODS: [Method; 3] = [Method::Fp16, Method::Fp32, Method::Split];
@@ -64,7 +64,7 @@ pub fn compare(
     let (Some(1..), Some(&largest)) = (sizes.first(), sizes.last()) else {
         return Err(SgemmError::Request("the sizes must be from 1 up".to_owned()));
     };
-    check(bench, largest, &Room::of(bench.device()))?;
+    check(bench, largest, &MemoryLimit::of(bench.device()))?;
     room(bench).and_then(|room| check(bench, largest, &room))?;
 
     let (mut trials, mut done) = (Vec::new(), 0.0);
@@ -98,11 +98,11 @@ fn side(bench: &Workbench, size: usize) -> usize {
     if bench.is_present() { size } else { size.min(SIDE) }
 }
 
-fn room(bench: &mut Workbench) -> Result<Room, SgemmError> {
-    Ok(if bench.is_present() { Room::free(bench)? } else { Room::of(bench.device()) })
+fn room(bench: &mut Workbench) -> Result<MemoryLimit, SgemmError> {
+    Ok(if bench.is_present() { MemoryLimit::free(bench)? } else { MemoryLimit::of(bench.device()) })
 }
 
-fn check(bench: &Workbench, size: usize, room: &Room) -> Result<(), SgemmError> {
+fn check(bench: &Workbench, size: usize, room: &MemoryLimit) -> Result<(), SgemmError> {
     Sizes { m: size, n: size, k: size }.check(&Options::default(), room)?;
     Ok(check_host_memory(side(bench, size), size, 2 * size_of::<f32>())?)
 }

@@ -32,8 +32,8 @@ pub use product::{Options, multiply};
 
 use super::WorkbenchError;
 use super::matrix::MatrixError;
-use crate::blame::Blame;
 use crate::db::Evidence;
+use crate::error_class::ErrorClass;
 use crate::runtime::RuntimeError;
 use crate::select::Choice;
 
@@ -108,7 +108,7 @@ impl From<RuntimeError> for SgemmError {
     }
 }
 
-impl Blame for SgemmError {
+impl ErrorClass for SgemmError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::Request(_) => true,

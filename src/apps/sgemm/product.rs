@@ -5,7 +5,7 @@ use half::f16;
 use super::sample::Sample;
 use super::{Method, SgemmError, Trial};
 use crate::apps::Workbench;
-use crate::apps::matrix::resident::{Resident, Room, configure, split_bytes};
+use crate::apps::matrix::resident::{MemoryLimit, Resident, configure, split_bytes};
 use crate::apps::matrix::{Matrix, check_host_memory};
 use crate::db::Evidence;
 use crate::device::Dtype;
@@ -61,7 +61,7 @@ impl Sizes {
         )))
     }
 
-    pub fn check(self, options: &Options, room: &Room) -> Result<(), SgemmError> {
+    pub fn check(self, options: &Options, room: &MemoryLimit) -> Result<(), SgemmError> {
         let Self { m, n, k } = self;
         let parts =
             |lines: usize, across: bool| if across { split_bytes(k, lines) } else { split_bytes(lines, k) };
@@ -88,12 +88,14 @@ pub fn multiply(
     mut progress: impl FnMut(f64),
 ) -> Result<(Matrix, Trial), SgemmError> {
     if options.method == Method::Fp64 {
-        let widened = |matrix: &Matrix| Matrix::from_fn(matrix.rows(), matrix.columns(), |i, j| f64::from(matrix.view()[(i, j)]));
+        let widened = |matrix: &Matrix| {
+            Matrix::from_fn(matrix.rows(), matrix.columns(), |i, j| f64::from(matrix.view()[(i, j)]))
+        };
         let (c, trial) = super::multiply_doubles(bench, &widened(a), &widened(b), options, progress)?;
         return Ok((Matrix::from_fn(c.rows(), c.columns(), |i, j| c.view()[(i, j)] as f32), trial));
     }
     let sizes = Sizes::of([a.rows(), a.columns()], [b.rows(), b.columns()], options)?;
-    sizes.check(options, &Room::of(bench.device()))?;
+    sizes.check(options, &MemoryLimit::of(bench.device()))?;
     check_host_memory(sizes.m, sizes.n, size_of::<f32>())?;
     if options.method == Method::Fp16 {
         let overflows = |value: &&f32| value.is_finite() && f16::from_f32(**value).is_infinite();
@@ -103,7 +105,7 @@ pub fn multiply(
             )));
         }
     }
-    sizes.check(options, &Room::free(bench)?)?;
+    sizes.check(options, &MemoryLimit::free(bench)?)?;
 
     let whole = configured(bench, sizes, options)?;
     let mut device = Resident::new(bench);

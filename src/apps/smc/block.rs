@@ -32,7 +32,7 @@ pub(super) struct Block {
 }
 
 /// Where a block's mini-steps book what they did.
-pub(super) struct Ledger {
+pub(super) struct Statistics {
     entries: Buffer,
     /// Rows of link cells.
     rows: usize,
@@ -134,7 +134,7 @@ impl Block {
         Ok(())
     }
 
-    pub fn ledger(&self, session: &mut Session, steps: usize) -> Result<Ledger, RuntimeError> {
+    pub fn ledger(&self, session: &mut Session, steps: usize) -> Result<Statistics, RuntimeError> {
         let [nx, ny, nz] = self.layout.cells.map(|count| count as usize);
         // A row of the ledger overflows after 2^31 / LEDGER_CARRY trials, so a long step takes several pages.
         let mini_steps_on_a_page = (i32::MAX as usize / LEDGER_CARRY as usize) / nz;
@@ -142,7 +142,7 @@ impl Block {
         let (page, pages_in_a_step) =
             ((3 * nx * ny).next_multiple_of(4), self.layout.sites.len().div_ceil(mini_steps_on_a_page));
         let entries = session.alloc(Dtype::Int32, (steps * pages_in_a_step * page) as u64)?;
-        Ok(Ledger { entries, rows: nx * ny, page, pages_in_a_step, mini_steps_on_a_page })
+        Ok(Statistics { entries, rows: nx * ny, page, pages_in_a_step, mini_steps_on_a_page })
     }
 
     pub fn launch(&self, mini_step: &MiniStep, beta: f32, page: Buffer) -> Launch {
@@ -157,7 +157,7 @@ impl Block {
     }
 }
 
-impl Ledger {
+impl Statistics {
     pub fn page(&self, step: usize, mini_step: usize) -> Result<Buffer, RuntimeError> {
         let page = step * self.pages_in_a_step + mini_step / self.mini_steps_on_a_page;
         part(self.entries, &(page..page + 1), self.page)

@@ -17,8 +17,8 @@ use crate::apps::OutputFile;
 
 const FORMAT: &str = "ascend-tune smc checkpoint ";
 const VERSION: &str = "1";
-/// Room for the results of the longest schedule.
-const LARGEST_HEADER: u64 = 1 << 30;
+/// MemoryLimit for the results of the longest schedule.
+const MAX_HEADER_BYTES: u64 = 1 << 30;
 
 /// Where a run starts: a random alloy, or the state that [`super::Simulation::checkpoint`] gave.
 #[derive(Clone, Debug)]
@@ -139,7 +139,7 @@ impl Checkpoint {
             None => return Err(bad("this is no checkpoint; `run smc --checkpoint FILE` writes one")),
         }
         let json_start = head.len();
-        (&mut file).take(LARGEST_HEADER).read_until(b'\n', &mut head).map_err(&unreadable)?;
+        (&mut file).take(MAX_HEADER_BYTES).read_until(b'\n', &mut head).map_err(&unreadable)?;
         let header: Header = serde_json::from_slice(&head[json_start..]).map_err(|_| damaged())?;
         let (setup, progress) = header.restore().ok_or_else(damaged)?;
         if length != head.len() as u64 + setup.atoms() + 4 {

@@ -5,7 +5,7 @@ use super::Potential;
 use super::random::LOG_SCALE;
 
 /// FP32 holds whole numbers up to 2^24; a tenth is kept back for the rounding of the coefficients.
-const LARGEST_SUM: f64 = 0.9 * (1 << 24) as f64;
+const MAX_SUM: f64 = 0.9 * (1 << 24) as f64;
 
 /// A term may be rounded by this share of itself, or by so many eV or reduced units, which is kT at about 1 K.
 const MAX_ROUNDING: f64 = 0.01;
@@ -33,7 +33,7 @@ impl Coupling {
             .map(|(z, pair, quadratic)| 4.0 * z * pair + (8.0 + 12.0 / z) * quadratic)
             .sum();
         // A round quantum keeps bonds of a few decimal places exactly.
-        let quantum = next_round(bound / LARGEST_SUM);
+        let quantum = next_round(bound / MAX_SUM);
         let in_quanta = |table: &[f64], divisor: f64| -> Vec<i32> {
             table.iter().map(|term| (term / divisor / quantum).round() as i32).collect()
         };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::block::{Block, Ledger};
+use super::block::{Block, Statistics};
 use super::domain::Flow;
 use super::engine::{Census, Engine, Outcome};
 use super::kernels::{Planned, check_memory};
@@ -45,8 +45,8 @@ impl<'a> DeviceEngine<'a> {
     }
 
     /// Queues the step that is number `at` in the blocks' ledgers.
-    fn queue(&mut self, step: &Step, at: usize, ledgers: &[Ledger]) -> Result<(), RuntimeError> {
-        let launches = |(block, ledger): (&Block, &Ledger)| -> Result<Vec<Launch>, RuntimeError> {
+    fn queue(&mut self, step: &Step, at: usize, ledgers: &[Statistics]) -> Result<(), RuntimeError> {
+        let launches = |(block, ledger): (&Block, &Statistics)| -> Result<Vec<Launch>, RuntimeError> {
             let numbered = step.mini_steps.iter().enumerate();
             numbered.map(|(index, one)| Ok(block.launch(one, step.beta, ledger.page(at, index)?))).collect()
         };

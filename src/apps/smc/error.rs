@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::apps::WorkbenchError;
-use crate::blame::Blame;
+use crate::error_class::ErrorClass;
 use crate::kernel::KernelError;
 use crate::runtime::RuntimeError;
 
@@ -42,7 +42,7 @@ impl SmcError {
     }
 }
 
-impl Blame for SmcError {
+impl ErrorClass for SmcError {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::Write { .. } | Self::Drift { .. } => false,

@@ -8,7 +8,7 @@ use super::engine::{Census, Engine, Outcome, reserve};
 use super::lattice::{Point, plus, points};
 use super::layout::Layout;
 use super::moves::{MiniStep, Step};
-use super::potential::MOST_SPECIES;
+use super::potential::MAX_SPECIES;
 use super::random::{allowance, threefry};
 use super::{Checkpoint, SmcError};
 
@@ -74,7 +74,7 @@ impl HostEngine {
 
     fn quadratic_energy(&self, cell: usize, term: &Term) -> i32 {
         let Some(table) = self.coupling.quadratic.get(term.shell) else { return 0 };
-        let mut counts = [0; MOST_SPECIES];
+        let mut counts = [0; MAX_SPECIES];
         term.neighbours.iter().for_each(|&neighbour| counts[self.species(cell, neighbour)] += 1);
         let row = &table[self.species(cell, term.site) * self.coupling.species..][..self.coupling.species];
         row.iter().zip(counts).map(|(factor, count)| factor * count * count).sum()

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 pub(super) type Point = [i32; 3];
 
 /// Further shells would reach past the one layer of ghosts.
-pub(super) const MOST_SHELLS: usize = 3;
+pub(super) const MAX_SHELLS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

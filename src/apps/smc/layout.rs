@@ -10,9 +10,9 @@ use super::lattice::{Lattice, Point, points};
 use super::{Potential, SmcError};
 
 /// Keeps a row's share of the ledger, and every coordinate, inside 32 bits.
-const LONGEST_EDGE: u32 = 65_536;
+const MAX_EDGE: u32 = 65_536;
 /// Each plane is a launch of its own in every step, so more would take seconds a step.
-const MOST_PLANES: u64 = 1 << 17;
+const MAX_PLANES: u64 = 1 << 17;
 /// Grid points before and after a link cell in the table of offsets: the furthest that a trial looks.
 const MARGIN: i32 = 5;
 /// Sites go to and from devices and files in pieces of about this many, so the host never holds them all.
@@ -37,15 +37,15 @@ impl Layout {
     pub fn new(potential: &Potential, size: [u32; 3]) -> Result<Self, SmcError> {
         let lattice = potential.lattice();
         let least_link = Self::least_link(potential);
-        if let Some(edge) = size.iter().find(|edge| !(least_link..=LONGEST_EDGE).contains(edge)) {
+        if let Some(edge) = size.iter().find(|edge| !(least_link..=MAX_EDGE).contains(edge)) {
             return Err(SmcError::Size(format!(
-                "an edge is {edge}, and this potential takes {least_link} to {LONGEST_EDGE} unit cells"
+                "an edge is {edge}, and this potential takes {least_link} to {MAX_EDGE} unit cells"
             )));
         }
         let link = size.map(|edge| (least_link..edge).find(|link| edge % link == 0).unwrap_or(edge) as i32);
         let cells = [0, 1, 2].map(|axis| size[axis] as i32 / link[axis]);
         let mut layout = Self { lattice, link, cells, sites: Vec::new(), offsets: Vec::new(), least_link };
-        if layout.phases().iter().map(|&count| count as u64).product::<u64>() > MOST_PLANES {
+        if layout.phases().iter().map(|&count| count as u64).product::<u64>() > MAX_PLANES {
             let [x, y, z] = layout.quickest_size();
             return Err(SmcError::Size(format!(
                 "only link cells of {}x{}x{} unit cells tile it, which is too many; {x}x{y}x{z} would do",

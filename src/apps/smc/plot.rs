@@ -8,7 +8,7 @@ use crate::chart::{Axis, Chart, Dash, Marker, Point, Series, sheet};
 
 const DASHES: [Dash; 3] = [Dash::Solid, Dash::Dashed, Dash::Dotted];
 /// Fewer than there are pairs of a colour and a dash.
-const MOST_CURVES: usize = 20;
+const MAX_CURVES: usize = 20;
 
 /// A value and its error.
 type Reading = (Option<f64>, Option<f64>);
@@ -42,10 +42,10 @@ pub(super) fn write(file: &mut impl Write, setup: &Setup, results: &[Observables
         let mut pairs: Vec<_> =
             species_pairs(names.len()).filter_map(|pair| Some((pair, size(&pair)?))).collect();
         let mut title = format!("Warren-Cowley parameters, shell {}", m + 1);
-        if pairs.len() > MOST_CURVES {
+        if pairs.len() > MAX_CURVES {
             pairs.sort_by(|a, b| b.1.total_cmp(&a.1));
-            pairs.truncate(MOST_CURVES);
-            title += &format!(": the {MOST_CURVES} largest");
+            pairs.truncate(MAX_CURVES);
+            title += &format!(": the {MAX_CURVES} largest");
         }
         let curves = pairs.into_iter().enumerate().map(|(index, ((s, t), _))| {
             curve(format!("{}-{}", names[s], names[t]), index, &|row| (row.warren_cowley[m][s][t], None))

@@ -8,14 +8,14 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::coupling::Coupling;
-use super::lattice::{Lattice, MOST_SHELLS};
+use super::lattice::{Lattice, MAX_SHELLS};
 use super::{SmcError, composition};
 use crate::{suggest, text};
 
 const EXAMPLE: &str = include_str!("../../../examples/smc/fe-co-ni-al-ti.toml");
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 /// The kernels select among species one by one, so their code grows with the square of this.
-pub(super) const MOST_SPECIES: usize = 10;
+pub(super) const MAX_SPECIES: usize = 10;
 /// Coefficients stay far from where their sums would overflow or underflow.
 const COEFFICIENT_SIZES: Range<f64> = 1e-30..1e30;
 /// Boltzmann's constant in each unit of energy, per kelvin (CODATA 2018). In reduced units a temperature is kT.
@@ -74,7 +74,7 @@ impl Potential {
     }
 
     pub fn read(path: &Path) -> Result<Self, SmcError> {
-        let source = text::read(path, LARGEST_FILE).map_err(SmcError::reading(path))?;
+        let source = text::read(path, MAX_FILE_BYTES).map_err(SmcError::reading(path))?;
         Self::parse(&source, &path.display().to_string())
     }
 
@@ -118,11 +118,11 @@ impl Potential {
             given => given.as_ref().map_or(1.0, |length| *length.get_ref()),
         };
         let shells = file.shell.get_ref();
-        if !(1..=MOST_SHELLS).contains(&shells.len()) {
-            let span = shells.get(MOST_SHELLS).map_or(file.shell.span(), Spanned::span);
+        if !(1..=MAX_SHELLS).contains(&shells.len()) {
+            let span = shells.get(MAX_SHELLS).map_or(file.shell.span(), Spanned::span);
             return Err((
                 span,
-                format!("there are {} shells, and 1 to {MOST_SHELLS} are taken", shells.len()),
+                format!("there are {} shells, and 1 to {MAX_SHELLS} are taken", shells.len()),
             ));
         }
         let shells = shells.iter().map(Spanned::get_ref).map(|terms| {
@@ -221,11 +221,8 @@ fn choose<T: Copy, const N: usize>(
 /// Names are letters only, so they mean nothing special in a formula, a CSV, an SVG or an XYZ file.
 fn species(listed: &Spanned<Vec<Spanned<String>>>) -> Result<Vec<String>, Fault> {
     let count = listed.get_ref().len();
-    if !(2..=MOST_SPECIES).contains(&count) {
-        return Err((
-            listed.span(),
-            format!("{count} species are listed, and 2 to {MOST_SPECIES} are taken"),
-        ));
+    if !(2..=MAX_SPECIES).contains(&count) {
+        return Err((listed.span(), format!("{count} species are listed, and 2 to {MAX_SPECIES} are taken")));
     }
     let mut names: Vec<String> = Vec::new();
     for entry in listed.get_ref() {

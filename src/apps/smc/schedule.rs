@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SmcError;
 
-const MOST_TEMPERATURES: usize = 100_000;
+const MAX_TEMPERATURES: usize = 100_000;
 
 /// At each temperature in turn: `equilibrate` steps, then `steps` that are averaged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,11 +50,11 @@ impl Schedule {
                 Some(&[one]) => temperatures.push(one),
                 Some(&[from, to, step]) => {
                     let strides = ((to - from) / step).abs();
-                    if !(0.0..(MOST_TEMPERATURES - temperatures.len().min(MOST_TEMPERATURES)) as f64)
+                    if !(0.0..(MAX_TEMPERATURES - temperatures.len().min(MAX_TEMPERATURES)) as f64)
                         .contains(&strides)
                     {
                         return Err(bad(&format!(
-                            "makes more than {MOST_TEMPERATURES} temperatures; take a larger step"
+                            "makes more than {MAX_TEMPERATURES} temperatures; take a larger step"
                         )));
                     }
                     let at = |index: u32| tidy(from + f64::from(index) * step.copysign(to - from));
@@ -67,8 +67,8 @@ impl Schedule {
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        if !(1..=MOST_TEMPERATURES).contains(&self.temperatures.len()) {
-            return Err(format!("give 1 to {MOST_TEMPERATURES} temperatures"));
+        if !(1..=MAX_TEMPERATURES).contains(&self.temperatures.len()) {
+            return Err(format!("give 1 to {MAX_TEMPERATURES} temperatures"));
         }
         if let Some(bad) = self.temperatures.iter().find(|temperature| !(1e-30..1e30).contains(*temperature))
         {

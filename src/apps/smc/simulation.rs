@@ -35,11 +35,11 @@ pub struct Simulation<'a> {
     kernels: Vec<Arc<Choice>>,
     /// With no chip: the model's times, if it has them.
     modelled: Option<Option<Modelled>>,
-    spent: Spent,
+    spent: Elapsed,
 }
 
 #[derive(Default)]
-struct Spent {
+struct Elapsed {
     steps: u32,
     censuses: u32,
     time: Duration,
@@ -93,7 +93,7 @@ impl<'a> Simulation<'a> {
             energy,
             kernels: Vec::new(),
             modelled: None,
-            spent: Spent::default(),
+            spent: Elapsed::default(),
         })
     }
 

@@ -27,7 +27,7 @@ const MAX_RANKS: usize = 1 << 12;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("system").required(true))]
 pub struct Args {
-    /// 910b, 910c, 950, a part such as 910B4, or cuda
+    /// The chip: 910b, 910c, 950, a part such as 910B4, or cuda for an NVIDIA GPU
     #[arg(long, short, value_name = "DEVICE")]
     device: String,
     /// Run the benchmark with this many equations
@@ -36,7 +36,7 @@ pub struct Args {
     /// Solve a system of your own: its matrix, as .npy or Matrix Market
     #[arg(long, visible_alias = "matrix", value_name = "FILE", group = "system")]
     input: Option<PathBuf>,
-    /// Its right-hand side [default: all ones]
+    /// The right-hand side of the system in --input [default: all ones]
     #[arg(long, value_name = "FILE")]
     rhs: Option<PathBuf>,
     /// Write the solution: Matrix Market if the name ends in .mtx, else .npy
@@ -57,7 +57,7 @@ pub struct Args {
     /// Only choose the kernels, and model the chip's time
     #[arg(long, conflicts_with = "output")]
     dry_run: bool,
-    /// As --dry-run, and model 1 to 128 dies too
+    /// Run nothing, and model the time on 1 to 128 dies
     #[arg(long, conflicts_with = "output", value_name = "SCALING", num_args = 0..=1, default_missing_value = "weak")]
     project: Option<Project>,
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Heading, Progress, check_output, configuration, workbench};
 use crate::apps::lrsvd::{Keep, Options, Report, Request, Svd, decompose, power_law, with_singular_values};
-use crate::apps::matrix::resident::Room;
+use crate::apps::matrix::resident::MemoryLimit;
 use crate::apps::matrix::{Matrix, MatrixFile};
 use crate::cli::context::table;
 use crate::cli::{Context, Failure};
@@ -22,7 +22,7 @@ const MAX_QUICKLY_SIMULATED: usize = 2 << 20;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true), group = clap::ArgGroup::new("keep").required(true))]
 pub struct Args {
-    /// 910b, 910c, 950, a part such as 910B4, or cuda
+    /// The chip: 910b, 910c, 950, a part such as 910B4, or cuda for an NVIDIA GPU
     #[arg(long, short, value_name = "DEVICE")]
     device: String,
     /// The matrix, as .npy or Matrix Market
@@ -34,10 +34,10 @@ pub struct Args {
     /// The generated matrix's i-th singular value is i to the power of minus this
     #[arg(long, default_value_t = 0.5, conflicts_with = "input", value_parser = decay, allow_negative_numbers = true)]
     decay: f64,
-    /// Find this many of the largest values
+    /// Find this many of the largest singular values
     #[arg(long, short, value_name = "R", group = "keep", allow_negative_numbers = true)]
     rank: Option<usize>,
-    /// Find the values above this share of the largest
+    /// Find the singular values above this fraction of the largest
     #[arg(long, visible_alias = "tol", value_name = "T", group = "keep", allow_negative_numbers = true)]
     tolerance: Option<f64>,
     /// Iterate until each value has this relative error, beyond a millionth of the largest
@@ -52,7 +52,7 @@ pub struct Args {
     /// Project each vector off the earlier ones at least this often, 1 to 4
     #[arg(long, alias = "n_loop", value_name = "N", default_value_t = Options::default().n_loop)]
     n_loop: usize,
-    /// For the sketch and the generated matrix
+    /// The random seed of the sketch and of the generated matrix
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Decompose this many times, and report the median time
@@ -64,7 +64,7 @@ pub struct Args {
     /// Write the singular values
     #[arg(long, value_name = "FILE")]
     s_out: Option<PathBuf>,
-    /// Write V, a column for each value
+    /// Write V, with a column for each singular value
     #[arg(long, value_name = "FILE")]
     v_out: Option<PathBuf>,
     /// Write the generated matrix
@@ -98,7 +98,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     check_outputs(&[&args.u_out, &args.s_out, &args.v_out, &args.matrix_out])?;
     // Finding an Ascend toolchain may mean installing it, which no hopeless run should wait for.
     if Device::named(&args.device).is_ok_and(|device| device.is_ascend()) {
-        request.check(&Room::of(&context.device(&args.device)?))?;
+        request.check(&MemoryLimit::of(&context.device(&args.device)?))?;
     }
     let matrix = match file {
         Some(file) => file.only_finite().read()?,

@@ -9,7 +9,7 @@ use clap::builder::RangedU64ValueParser;
 use super::{Heading, Progress, check_output, emit_projection, workbench};
 use crate::apps::OutputFile;
 use crate::apps::pqsim::{
-    Circuit, MOST_SHOTS, Options, Pauli, Plan, PqsimError, State, check_memory, project,
+    Circuit, MAX_SHOTS, Options, Pauli, Plan, PqsimError, State, check_memory, project,
 };
 use crate::cli::problem::settings;
 use crate::cli::{Context, Failure};
@@ -18,12 +18,12 @@ use crate::runtime::ranks::Job;
 use document::{Amplitude, Document, Expectation, Results};
 
 /// Taken when nothing else is asked for.
-const USUAL_SHOTS: usize = 1024;
+const DEFAULT_SHOTS: usize = 1024;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
 pub struct Args {
-    /// 910b, 910c, 950, a part such as 910B4, or cuda
+    /// The chip: 910b, 910c, 950, a part such as 910B4, or cuda for an NVIDIA GPU
     #[arg(long, short, value_name = "DEVICE")]
     device: String,
     /// An OpenQASM 2 or 3 file; - is standard input
@@ -32,20 +32,20 @@ pub struct Args {
     /// Generate a circuit
     #[arg(long, value_name = "KIND", group = "source", requires = "qubits", ignore_case = true)]
     circuit: Option<Generated>,
-    /// Of the generated circuit
+    /// The number of qubits in the generated circuit
     #[arg(long, value_name = "N")]
     qubits: Option<usize>,
-    /// Of the random circuit [default: as many as qubits]
+    /// The number of layers in the random circuit [default: as many as qubits]
     #[arg(long, visible_alias = "depth", value_name = "N")]
     layers: Option<usize>,
     /// The basis state that the QFT transforms [default: 0]
     #[arg(long, value_name = "STATE", value_parser = basis_state)]
     input: Option<u64>,
-    /// For the samples and the random circuit
+    /// The random seed of the samples and of the random circuit
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Sample the measurements, or every qubit if there are none [default: 1024 if no other result is asked for]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=MOST_SHOTS as u64))]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(..=MAX_SHOTS as u64))]
     shots: Option<usize>,
     /// A Pauli string's expectation: "X0 Z3", or ZIIX with qubit 0 last. May be repeated
     #[arg(long, value_name = "PAULI")]
@@ -62,13 +62,13 @@ pub struct Args {
     /// Make one pass over the state for each gate
     #[arg(long)]
     no_fusion: bool,
-    /// Move even the amplitudes that are still zero
+    /// Process the whole state vector, also the parts that are known to be zero
     #[arg(long)]
     no_skip: bool,
     /// Pin the statevector kernel's parameters, such as WIDTH=4,TILE=11
     #[arg(long, value_name = "K=V,...", value_delimiter = ',')]
     set: Vec<String>,
-    /// Time each pass
+    /// Report the time of each pass over the state vector
     #[arg(long)]
     profile: bool,
     /// Only schedule the circuit, and model the chip's time
@@ -108,7 +108,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
             "note: the time is that of one shot that runs every gate, without its mid-circuit measurements",
         );
     }
-    let shots = args.shots.unwrap_or(if needs_state { 0 } else { USUAL_SHOTS });
+    let shots = args.shots.unwrap_or(if needs_state { 0 } else { DEFAULT_SHOTS });
     let options = Options {
         no_fusion: args.no_fusion,
         no_skip: args.no_skip,

@@ -6,21 +6,24 @@ use serde::Serialize;
 
 use super::lrsvd::check_outputs;
 use super::{Heading, Progress, configuration, workbench};
-use crate::apps::{OutputFile, Workbench};
+use crate::apps::matrix::resident::MemoryLimit;
 use crate::apps::matrix::{Element, Matrix, MatrixFile};
-use crate::apps::matrix::resident::Room;
-use crate::apps::sgemm::{Entries, Method, Options, SgemmError, Sizes, Trial, compare, multiply, multiply_doubles, usual_sizes};
+use crate::apps::sgemm::{
+    Entries, Method, Options, SgemmError, Sizes, Trial, compare, multiply, multiply_doubles, usual_sizes,
+};
+use crate::apps::{OutputFile, Workbench};
 use crate::cli::context::table;
 use crate::cli::{Context, Failure};
 use crate::db::Evidence;
 use crate::device::Device;
 use crate::text;
 
-const SIMULATED: &str = "errors are those of a run on the host, whose sums round to nearest; a chip's may not";
+const SIMULATED: &str =
+    "errors are those of a run on the host, whose sums round to nearest; a chip's may not";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// 910b, 910c, 950, a part such as 910B4, or cuda
+    /// The chip: 910b, 910c, 950, a part such as 910B4, or cuda for an NVIDIA GPU
     #[arg(long, short, value_name = "DEVICE")]
     device: String,
     #[command(flatten)]
@@ -36,7 +39,7 @@ struct Product {
     /// The left operand, as .npy or Matrix Market
     #[arg(long, short, value_name = "FILE")]
     a: Option<PathBuf>,
-    /// The right operand
+    /// The right operand, as .npy or Matrix Market
     #[arg(long, short, value_name = "FILE")]
     b: Option<PathBuf>,
     /// Multiply by the transpose of A
@@ -62,15 +65,16 @@ struct Figure {
     /// The sides of the square matrices [default: powers of two from 256 to 16384]
     #[arg(long, visible_alias = "n", alias = "size", value_name = "N,...", value_delimiter = ',')]
     sizes: Vec<usize>,
+    /// What the random matrices hold
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     entries: Entries,
-    /// For the random matrices
+    /// The random seed of the matrices
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Write the table
+    /// Write the errors and times as CSV
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
-    /// Write error and throughput against size
+    /// Plot error and throughput against size, as SVG
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
 }
@@ -92,7 +96,12 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
 
 impl Product {
     fn run(&self, [a, b]: [&Path; 2], device: &str, context: &Context) -> Result<(), Failure> {
-        let options = Options { method: self.method, trans_a: self.trans_a, trans_b: self.trans_b, moduli: self.moduli };
+        let options = Options {
+            method: self.method,
+            trans_a: self.trans_a,
+            trans_b: self.trans_b,
+            moduli: self.moduli,
+        };
         if self.moduli.is_some() && self.method != Method::Fp64 {
             return Err(Failure::bad_input("--moduli belongs to --method fp64"));
         }
@@ -101,11 +110,13 @@ impl Product {
         check_outputs(&[&self.out])?;
         // Finding an Ascend toolchain may mean installing it, which no hopeless run should wait for.
         if Device::named(device).is_ok_and(|device| device.is_ascend()) {
-            sizes.check(&options, &Room::of(&context.device(device)?))?;
+            sizes.check(&options, &MemoryLimit::of(&context.device(device)?))?;
         }
         if self.method == Method::Fp64 {
             let (a, b) = (a.read()?, b.read()?);
-            self.report(device, context, |bench, progress| multiply_doubles(bench, &a, &b, &options, progress))
+            self.report(device, context, |bench, progress| {
+                multiply_doubles(bench, &a, &b, &options, progress)
+            })
         } else {
             let (a, b) = (a.read()?, b.read()?);
             self.report(device, context, |bench, progress| multiply(bench, &a, &b, &options, progress))
@@ -141,7 +152,7 @@ impl Product {
                 "error",
                 format!(
                     "{error:.1e} against {}, over {checked_entries} entries ({})",
- if *method == Method::Fp64 { "sums of twice FP64's precision" } else { "FP64" },
+                    if *method == Method::Fp64 { "sums of twice FP64's precision" } else { "FP64" },
                     result.error_source()
                 ),
             ),

@@ -24,38 +24,38 @@ const FROM_A_FILE: [&str; 2] = ["resume", "start_from"];
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("saved").multiple(true))]
 pub struct Args {
-    /// 910b, 910c, 950, a part such as 910B4, cuda, or cpu for the same run on one core
+    /// The chip: 910b, 910c, 950, a part such as 910B4, cuda, or cpu for the same run on one host core
     #[arg(long, short, value_name = "DEVICE")]
     device: String,
     /// The lattice, species and interactions, as TOML [default: an illustrative Fe29Co29Ni28Al7Ti7]
     #[arg(long, value_name = "FILE", conflicts_with_all = FROM_A_FILE)]
     potential: Option<PathBuf>,
-    /// Cu3Zn, or Cu=0.75,Zn=0.25 [default: the potential's]
+    /// The share of each species, as in Cu3Zn or Cu=0.75,Zn=0.25 [default: the potential's]
     #[arg(long, value_name = "FORMULA", conflicts_with_all = FROM_A_FILE)]
     composition: Option<String>,
     /// Unit cells: 64 or 64x32x32 [default: about 32 for each rank; less on the CPU and in the simulator]
     #[arg(long, value_name = "CELLS", value_parser = size, conflicts_with_all = FROM_A_FILE)]
     size: Option<[u32; 3]>,
-    /// For the starting alloy and every trial [default: 0]
+    /// The random seed of the starting alloy and of every trial [default: 0]
     #[arg(long, conflicts_with_all = FROM_A_FILE)]
     seed: Option<u64>,
-    /// 1200, or 1500,1000,600, or FROM:TO:STEP, in kelvin or as the potential says [default: 2000:400:200]
+    /// The temperatures, in kelvin or the potential's unit: 1200, 1500,1000,600 or FROM:TO:STEP [default: 2000:400:200]
     #[arg(long, short = 'T', visible_alias = "temperature", value_name = "LIST")]
     #[arg(allow_hyphen_values = true, conflicts_with = "resume")]
     temperatures: Option<String>,
     /// Steps that are averaged at each temperature. A step is one trial for each atom [default: 100]
     #[arg(long, value_name = "STEPS", conflicts_with = "resume")]
     steps: Option<u32>,
-    /// Steps before those [default: as many; none in the simulator]
+    /// Steps at each temperature before averaging starts [default: as many as --steps; none in the simulator]
     #[arg(long, value_name = "STEPS", conflicts_with = "resume")]
     equilibrate: Option<u32>,
     /// Steps between measurements of short-range order
     #[arg(long, value_name = "STEPS", default_value_t = 10, conflicts_with = "resume")]
     measure_every: u32,
-    /// Write the observables, a row for each temperature
+    /// Write energy, heat capacity and order as CSV, with a row for each temperature
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
-    /// Draw them
+    /// Plot energy, heat capacity and order against temperature, as SVG
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
     /// Write the last configuration as extended XYZ
@@ -71,10 +71,10 @@ pub struct Args {
     /// Save and stop after this many more steps
     #[arg(long, value_name = "STEPS", requires = "saved")]
     stop_after: Option<u32>,
-    /// Go on with a checkpoint's run
+    /// Continue the run that this checkpoint saved
     #[arg(long, value_name = "FILE", group = "saved", conflicts_with = "start_from")]
     resume: Option<PathBuf>,
-    /// Put a checkpoint's atoms through a new schedule
+    /// Start a new run from the atoms in this checkpoint
     #[arg(long, value_name = "FILE")]
     start_from: Option<PathBuf>,
     /// Pin the swap_step kernel's parameters, such as BLOCK=256
@@ -122,8 +122,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     let mut bench = if on_host { None } else { Some(workbench(&args.device, context)?) };
     if bench.as_ref().is_some_and(|bench| !bench.is_present()) {
         start = args.start(source, &SIMULATED)?;
-        context
-            .note("note: the chip is simulated; --device cpu gives the same results sooner");
+        context.note("note: the chip is simulated; --device cpu gives the same results sooner");
     }
     advise_on_size(start.setup(), context);
     let mut simulation = match &mut bench {

@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use crate::blame::Blame;
 use crate::db::{Database, DbError, Record, Snapshot, write_export};
+use crate::error_class::ErrorClass;
 use crate::space::Config;
 use crate::text;
 
@@ -53,7 +53,7 @@ pub enum FormatError {
     Database(#[from] DbError),
 }
 
-impl Blame for FormatError {
+impl ErrorClass for FormatError {
     fn is_bad_input(&self) -> bool {
         !matches!(self, Self::Database(error) if !error.is_bad_input())
     }
@@ -67,9 +67,9 @@ pub struct File {
 
 impl File {
     fn new(stem: &str, extension: &str, contents: impl Into<Vec<u8>>) -> Self {
-        const LONGEST_STEM: usize = 200;
+        const MAX_STEM_LENGTH: usize = 200;
         let safe = |c: char| if c.is_ascii_alphanumeric() || "=,-".contains(c) { c } else { '_' };
-        let stem: String = stem.chars().map(safe).take(LONGEST_STEM).collect();
+        let stem: String = stem.chars().map(safe).take(MAX_STEM_LENGTH).collect();
         Self { name: format!("{stem}.{extension}"), bytes: contents.into() }
     }
 }

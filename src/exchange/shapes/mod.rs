@@ -18,7 +18,7 @@ use crate::kernel::{Kernel, Problem, Shape};
 use crate::space::{Config, Value};
 
 /// A profile of a training step runs to a hundred megabytes.
-const MOST_BYTES: u64 = 1 << 29;
+const MAX_BYTES: u64 = 1 << 29;
 const SHAPE: &str = "shape";
 const DTYPE_NAMES: [&str; 2] = ["dtype", "datatype"];
 const WEIGHT_NAMES: [&str; 6] = ["count", "calls", "weight", "frequency", "freq", "occurrences"];
@@ -55,7 +55,7 @@ pub fn read_shapes(
     dtype: Option<Dtype>,
     variant: &Config,
 ) -> Result<Shapes, InputError> {
-    input::read(path, MOST_BYTES, |text| Reader { kernel, dtype, variant }.read(text))
+    input::read(path, MAX_BYTES, |text| Reader { kernel, dtype, variant }.read(text))
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -92,12 +92,19 @@ pub(super) fn listing(sheet: Sheet, kernel: &Kernel, dtype: Option<Dtype>) -> Re
 /// A quantised product with a floating-point result has the weights' scales. A second such input is the tokens'.
 fn dequantisation(inputs: &[Vec<i64>], dtypes: &str, output_dtypes: &str) -> Cells {
     let is_float = |written: &str| {
-        dtype_name(written).parse().ok().filter(|dtype| [Dtype::Fp16, Dtype::Bf16, Dtype::Fp32].contains(dtype))
+        dtype_name(written)
+            .parse()
+            .ok()
+            .filter(|dtype| [Dtype::Fp16, Dtype::Bf16, Dtype::Fp32].contains(dtype))
     };
     let Some(out) = output_dtypes.split(';').next().and_then(is_float) else { return Cells::new() };
     let others = inputs.iter().zip(dtypes.split(';')).skip(2);
     let scales = others.filter(|(shape, dtype)| !shape.is_empty() && is_float(dtype).is_some()).count();
-    let cells = [("out", out.to_string()), ("scalecolumns", true.to_string()), ("scalerows", (scales > 1).to_string())];
+    let cells = [
+        ("out", out.to_string()),
+        ("scalecolumns", true.to_string()),
+        ("scalerows", (scales > 1).to_string()),
+    ];
     cells.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 

@@ -12,7 +12,7 @@ use crate::space::Value;
 use process::Process;
 
 /// Fitting takes the cube of this, at the start of every sweep.
-const MOST_SAMPLES: usize = 200;
+const MAX_SAMPLES: usize = 200;
 /// A roofline's allowance for the launch, so that tiny problems do not get times near zero.
 const LAUNCH_US: f64 = 3.0;
 
@@ -82,7 +82,7 @@ impl Correction {
             let base = base(model, instance)?;
             Some((instance, base, (us / base.time_us).ln())).filter(|(.., error)| error.is_finite())
         });
-        let samples: Vec<_> = samples.step_by(measured_us.len().div_ceil(MOST_SAMPLES).max(1)).collect();
+        let samples: Vec<_> = samples.step_by(measured_us.len().div_ceil(MAX_SAMPLES).max(1)).collect();
         let features = Feature::all(&samples.iter().map(|(instance, ..)| *instance).collect::<Vec<_>>());
         let column = |feature: &Feature| {
             samples.iter().map(|(instance, base, _)| feature.of(instance, base)).collect()

@@ -38,9 +38,10 @@ fn alike(value: &Value, is_specialised: bool) -> Value {
     match *value {
         Value::Float(_) => Value::Float(0.5),
         Value::Int(1) if is_specialised => Value::Int(1),
-        Value::Int(number) => {
-            Value::Int(if i32::try_from(number).is_ok() { 16 } else { 1 << 40 } + i64::from(number % 16 != 0 || !is_specialised))
-        }
+        Value::Int(number) => Value::Int(
+            if i32::try_from(number).is_ok() { 16 } else { 1 << 40 }
+                + i64::from(number % 16 != 0 || !is_specialised),
+        ),
         ref other => other.clone(),
     }
 }
@@ -75,10 +76,16 @@ impl Simulated {
     }
 
     pub fn load(&mut self, id: u64, instance: &Instance, program: Program) {
-        let specialised = program.scalars.keys().filter(|name| program.specialises_on(name)).cloned().collect();
+        let specialised =
+            program.scalars.keys().filter(|name| program.specialises_on(name)).cloned().collect();
         self.programs.insert(
             id,
-            Loaded { kernel: instance.case().kernel().clone(), program, specialised, compiled: FxHashMap::default() },
+            Loaded {
+                kernel: instance.case().kernel().clone(),
+                program,
+                specialised,
+                compiled: FxHashMap::default(),
+            },
         );
     }
 
@@ -86,8 +93,11 @@ impl Simulated {
     fn launch(&mut self, launch: &Launch) -> Result<bool, RuntimeError> {
         let Loaded { kernel, program, specialised, compiled } =
             self.programs.get_mut(&launch.program).ok_or_else(freed)?;
-        let scalars: Config =
-            launch.scalars.iter().map(|(name, value)| (name.clone(), alike(value, specialised.contains(name)))).collect();
+        let scalars: Config = launch
+            .scalars
+            .iter()
+            .map(|(name, value)| (name.clone(), alike(value, specialised.contains(name))))
+            .collect();
         if !compiled.contains_key(&scalars) {
             self.compiler.submit_program(
                 0,

@@ -8,7 +8,7 @@ use crate::device::Dtype;
 use crate::space::Value;
 
 /// A domain longer than this is a slip, and listing it would take the machine's memory.
-const LONGEST_LIST: usize = 65_536;
+const MAX_LIST_LENGTH: usize = 65_536;
 const MAX_LIST_DEPTH: usize = 16;
 const TOO_LONG: &str = "a list is too long, or nested too deeply";
 const OVERFLOW: &str = "64-bit overflow";
@@ -108,7 +108,7 @@ impl Node {
             Self::Not(inner) => Ok((!inner.eval(scope)?.is_true()).into()),
             Self::If(parts) => parts[if parts[0].eval(scope)?.is_true() { 1 } else { 2 }].eval(scope),
             Self::List(items) => {
-                let mut room = LONGEST_LIST;
+                let mut room = MAX_LIST_LENGTH;
                 let counted = |item: &Self| {
                     item.eval(scope).and_then(|item| take_room(&item, &mut room, 1).map(|()| item))
                 };
@@ -203,8 +203,8 @@ pub fn real(op: Op, a: f64, b: f64) -> Outcome<f64> {
 }
 
 fn list<V: Into<Value>>(items: impl Iterator<Item = V>) -> Outcome {
-    let items: Vec<Value> = items.take(LONGEST_LIST + 1).map(Into::into).collect();
-    let mut room = LONGEST_LIST;
+    let items: Vec<Value> = items.take(MAX_LIST_LENGTH + 1).map(Into::into).collect();
+    let mut room = MAX_LIST_LENGTH;
     items.iter().try_for_each(|item| take_room(item, &mut room, 1))?;
     Ok(Value::List(items.into()))
 }

@@ -9,8 +9,8 @@ use crate::space::Value;
 use crate::suggest;
 
 /// Parsing and evaluation recurse, so depth and length are bounded.
-const MOST_DEPTH: usize = 64;
-const MOST_TOKENS: usize = 1024;
+const MAX_DEPTH: usize = 64;
+const MAX_TOKENS: usize = 1024;
 
 const OR: u8 = 1;
 const AND: u8 = 2;
@@ -47,8 +47,8 @@ pub fn parse(text: &str, names: &[String]) -> Result<(Node, Vec<usize>), String>
         let pattern = r#"[0-9][0-9_]*(\.[0-9]*)?([eE][-+]?[0-9]+)?|[A-Za-z_][A-Za-z0-9_]*|'[^']*'|"[^"]*"|\*\*|//|<<|>>|[<>=!]=|[^ \t\n]"#;
         Regex::new(pattern).expect("the pattern is valid")
     });
-    let tokens: Vec<&str> = TOKEN.find_iter(text).map(|token| token.as_str()).take(MOST_TOKENS + 1).collect();
-    if tokens.len() > MOST_TOKENS {
+    let tokens: Vec<&str> = TOKEN.find_iter(text).map(|token| token.as_str()).take(MAX_TOKENS + 1).collect();
+    if tokens.len() > MAX_TOKENS {
         return Err("the expression is too long".to_owned());
     }
     let mut parser = Parser { tokens: &tokens, names, slots: Vec::new(), depth: 0 };
@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
 
     fn binary(&mut self, weakest: u8) -> Parsed {
         self.depth += 1;
-        if self.depth > MOST_DEPTH {
+        if self.depth > MAX_DEPTH {
             return Err("the expression is nested too deeply".to_owned());
         }
         let mut left = self.unary()?;

@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use super::angle::Angle;
 use super::tokens::{Parsed, Tokens};
-use crate::apps::pqsim::circuit::{Circuit, MOST_QUBITS, check_operands};
+use crate::apps::pqsim::circuit::{Circuit, MAX_QUBITS, check_operands};
 use crate::apps::pqsim::gates::{self, STANDARD, Standard};
 use crate::suggest::hint;
 
 /// Keeps the expansion's recursion within any thread's stack.
 const DEEPEST: usize = 200;
 /// Keeps the search for a parameter's name short.
-const MOST_PARAMETERS: usize = 10_000;
+const MAX_PARAMETERS: usize = 10_000;
 
 /// A file calls it on no qubit. Here it takes any one.
 pub(super) const GLOBAL_PHASE: &str = "gphase";
@@ -109,8 +109,7 @@ impl Library {
         }
         let angles = tokens.bracketed(|tokens| tokens.name("a parameter's name"))?;
         let qubits = tokens.list(|tokens| tokens.name("a qubit's name"))?;
-        for (names, what, most) in
-            [(&angles, "parameters", MOST_PARAMETERS), (&qubits, "qubits", MOST_QUBITS)]
+        for (names, what, most) in [(&angles, "parameters", MAX_PARAMETERS), (&qubits, "qubits", MAX_QUBITS)]
         {
             if names.len() > most {
                 return Err(tokens.fault(format!("`{name}` has more than {most} {what}, which cannot fit")));

@@ -20,18 +20,18 @@ use self::angle::Angle;
 use self::library::{GLOBAL_PHASE, Library};
 use self::registers::{Operand, Registers};
 use self::tokens::{Fault, Parsed, Tokens};
-use super::circuit::{Circuit, MOST_GATES, Register, check_gates, check_qubits};
+use super::circuit::{Circuit, MAX_GATES, Register, check_gates, check_qubits};
 use super::dynamic::Step;
 use super::error::PqsimError;
 use crate::text;
 
-const LARGEST_FILE: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 /// Every sample prints every classical bit.
-const MOST_BITS: usize = 1 << 16;
+const MAX_BITS: usize = 1 << 16;
 /// Also ends a file that includes itself.
-const MOST_INCLUDES: usize = 64;
+const MAX_INCLUDES: usize = 64;
 /// Definitions can multiply the work of expanding them without adding a gate.
-const MOST_WORK: usize = 10 * MOST_GATES;
+const MAX_WORK: usize = 10 * MAX_GATES;
 /// Keeps the recursion through `if` within any thread's stack.
 const MAX_NESTING: usize = 100;
 const BUILT_IN_FILES: [&str; 2] = ["qelib1.inc", "stdgates.inc"];
@@ -59,7 +59,7 @@ impl Circuit {
     /// Reads an OpenQASM file. Files that it includes are looked for beside it.
     pub fn read_qasm(path: impl AsRef<Path>) -> Result<Self, PqsimError> {
         let path = path.as_ref();
-        let text = text::read(path, LARGEST_FILE)
+        let text = text::read(path, MAX_FILE_BYTES)
             .map_err(|source| PqsimError::Read { path: path.into(), source })?;
         parse(&text, &path.display().to_string(), path.parent())
     }
@@ -218,17 +218,18 @@ impl Reader<'_> {
             .ok_or_else(|| refused(&"only a circuit read from a file may include others"))?
             .join(name);
         self.includes += 1;
-        if self.includes > MOST_INCLUDES {
+        if self.includes > MAX_INCLUDES {
             return Err(refused(&format_args!(
-                "more than {MOST_INCLUDES} files are included; does one include itself?"
+                "more than {MAX_INCLUDES} files are included; does one include itself?"
             )));
         }
         if !path.is_file() {
             return Err(refused(&format_args!("there is no file {}", path.display())));
         }
-        let text = text::read(&path, LARGEST_FILE / MOST_INCLUDES as u64).map_err(|error| refused(&error))?;
+        let text =
+            text::read(&path, MAX_FILE_BYTES / MAX_INCLUDES as u64).map_err(|error| refused(&error))?;
         self.statements(&mut Tokens::new(&text)).map_err(|Fault { line, cause }| {
-            match self.includes > MOST_INCLUDES {
+            match self.includes > MAX_INCLUDES {
                 true => tokens.fault(cause),
                 false => tokens.fault(format!("in `{name}`, line {line}: {cause}")),
             }
@@ -262,8 +263,8 @@ impl Reader<'_> {
         if is_quantum {
             check_qubits(places.end.max(1))?;
             self.circuit.qubits = places.end;
-        } else if places.end > MOST_BITS {
-            return Err(format!("there are more than {MOST_BITS} classical bits"));
+        } else if places.end > MAX_BITS {
+            return Err(format!("there are more than {MAX_BITS} classical bits"));
         } else {
             self.measured_into.resize(places.end, None);
         }
@@ -325,9 +326,9 @@ impl Reader<'_> {
         check_gates(gate.gates.saturating_mul(repeats).saturating_add(self.circuit.gates.len()))
             .map_err(fault)?;
         self.work = self.work.saturating_add(gate.work.saturating_mul(repeats));
-        if self.work > MOST_WORK {
+        if self.work > MAX_WORK {
             return Err(fault(format!(
-                "expanding the definitions takes more than the limit of {MOST_WORK} steps"
+                "expanding the definitions takes more than the limit of {MAX_WORK} steps"
             )));
         }
         let first = self.circuit.gates.len();

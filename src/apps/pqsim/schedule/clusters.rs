@@ -1,6 +1,6 @@
 //! A circuit as clusters of gates in dependency order, and a cut through it.
 
-use crate::apps::pqsim::circuit::{Circuit, Gate, MOST_QUBITS, members};
+use crate::apps::pqsim::circuit::{Circuit, Gate, MAX_QUBITS, members};
 
 /// Gates that are always worth keeping together: one on several qubits, with the gates beside it that need no others.
 #[derive(Debug)]
@@ -19,10 +19,10 @@ pub(super) struct Clusters {
 
 /// How many clusters have been applied on each qubit's line.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Cut([u32; MOST_QUBITS]);
+pub(super) struct Cut([u32; MAX_QUBITS]);
 
 impl Cut {
-    pub const START: Self = Self([0; MOST_QUBITS]);
+    pub const START: Self = Self([0; MAX_QUBITS]);
 }
 
 impl Clusters {

@@ -12,9 +12,9 @@ pub(super) use stages::Stage;
 
 pub(super) const AMPLITUDE_BYTES: u64 = 8;
 /// A smaller state is padded to the largest tile, so that every configuration serves it.
-const FEWEST_LOCAL_QUBITS: usize = 13;
+const MIN_LOCAL_QUBITS: usize = 13;
 /// Amplitudes travel in parcels of an eighth of a rank's share, up to 128 MiB.
-const LARGEST_PARCEL_QUBITS: usize = 24;
+const MAX_PARCEL_QUBITS: usize = 24;
 /// More than a batch of tables takes.
 const TABLE_BYTES: u64 = 32 << 20;
 
@@ -27,14 +27,14 @@ pub(super) struct Split {
 
 impl Split {
     pub fn new(qubits: usize, ranks: usize) -> Result<Self, PqsimError> {
-        let global = ranks.ilog2().min(FEWEST_LOCAL_QUBITS as u32) as usize;
+        let global = ranks.ilog2().min(MIN_LOCAL_QUBITS as u32) as usize;
         if ranks != 1 << global {
             return Err(PqsimError::Circuit(format!(
                 "a state is split over 1, 2, 4 and so on to 8192 ranks, not {ranks}; start {}",
                 1 << global
             )));
         }
-        Ok(Self { local: qubits.saturating_sub(global).max(FEWEST_LOCAL_QUBITS), global })
+        Ok(Self { local: qubits.saturating_sub(global).max(MIN_LOCAL_QUBITS), global })
     }
 
     pub fn ranks(&self) -> usize {
@@ -43,7 +43,7 @@ impl Split {
 
     /// In amplitudes. A rank has room for two.
     pub fn parcel(&self) -> u64 {
-        1 << (self.local - 3).min(LARGEST_PARCEL_QUBITS)
+        1 << (self.local - 3).min(MAX_PARCEL_QUBITS)
     }
 
     /// On each rank: its share, a sum for each chunk of that, the tables and the parcels.

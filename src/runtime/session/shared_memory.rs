@@ -13,13 +13,13 @@ use serde_json::Value;
 use super::Session;
 use crate::runtime::RuntimeError;
 
-pub(super) struct Mailbox {
+pub(super) struct SharedMemory {
     file: File,
     /// As another process can open it.
     path: PathBuf,
 }
 
-impl Mailbox {
+impl SharedMemory {
     pub fn new() -> Result<Self, RuntimeError> {
         let open = || -> io::Result<Self> {
             let file = File::from(memfd_create("ascend-tune", MemfdFlags::CLOEXEC)?);
@@ -31,14 +31,15 @@ impl Mailbox {
 }
 
 impl Session {
-    /// The worker finds `sent` at the start of the mailbox, and leaves `received` there.
+    /// The worker finds `sent` at the start of the shared memory, and leaves `received` there.
     pub(super) fn post(
         &mut self,
         mut request: Value,
         sent: &[u8],
         received: &mut [u8],
     ) -> Result<(), RuntimeError> {
-        let (Mailbox { file, path }, needed) = (&self.mailbox, sent.len().max(received.len()).max(1) as u64);
+        let (SharedMemory { file, path }, needed) =
+            (&self.shared_memory, sent.len().max(received.len()).max(1) as u64);
         // It only grows, so the worker seldom has to map it again.
         if file.metadata().map_err(unshared)?.len() < needed {
             file.set_len(needed).map_err(unshared)?;
@@ -46,7 +47,7 @@ impl Session {
         file.write_all_at(sent, 0).map_err(unshared)?;
         request["mailbox"] = serde_json::json!({"path": path, "bytes": needed});
         self.ask::<()>(request)?;
-        self.mailbox.file.read_exact_at(received, 0).map_err(unshared)
+        self.shared_memory.file.read_exact_at(received, 0).map_err(unshared)
     }
 }
 
