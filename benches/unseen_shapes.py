@@ -1,9 +1,10 @@
 """How well `best` serves shapes that were never tuned, on this machine's NVIDIA GPU.
 
-    python benches/unseen_shapes.py SHAPES.csv [--folder DIR]
+    python benches/unseen_shapes.py SHAPES.csv [--draws 3 4] [--folder DIR]
 
-Tunes FP16 `gemm` on the 20 seeded rows that benches/gemm.py takes, and asks `best` about 20 others. Those are
-then tuned too, in a copy of the database, and each one's kernels are timed in turns from a cold L2.
+Tunes FP16 `gemm` on the 20 seeded rows that benches/gemm.py takes, and asks `best` about draws of 20 others.
+Those are then tuned too, in a copy of the database, and each one's kernels are timed in turns from a cold L2.
+No two draws share a row. The lookup's constants were chosen on draws 1 and 2. The target is 0.95 on each draw.
 """
 
 from __future__ import annotations
@@ -27,12 +28,15 @@ ROUNDS = 30
 LOOKUPS = ("best", "best --recorded-only")
 
 
-def draw(file: str) -> tuple[list[Product], list[Product]]:
+def draw(file: str, last: int) -> list[list[Product]]:
+    """Draw 0, which is the tuned one, and those after it up to `last`."""
     with open(file, newline="") as opened:
-        listed = [Product(*(int(row[name]) for name in Product._fields)) for row in csv.DictReader(opened)]
-    tuned = random.Random(SEED).sample(listed, SHAPES_DRAWN)
-    others = [product for product in listed if product not in tuned]
-    return tuned, random.Random(SEED + 1).sample(others, SHAPES_DRAWN)
+        left = [Product(*(int(row[name]) for name in Product._fields)) for row in csv.DictReader(opened)]
+    draws = []
+    for number in range(last + 1):
+        draws.append(random.Random(SEED + number).sample(left, SHAPES_DRAWN))
+        left = [product for product in left if product not in draws[-1]]
+    return draws
 
 
 def served(bench: Bench, product: Product, *flags: str) -> str:
@@ -61,43 +65,42 @@ def compare(bench: Bench, product: Product, configs: Sequence[str], files: Seque
     return [times[-1] / us for us in times[:-1]]
 
 
+def judge(bench: Bench, folder: Path, number: int, others: Sequence[Product]) -> None:
+    os.environ["ASCEND_TUNE_DB"] = str(folder / "tuned")
+    configs = {product: [served(bench, product, *lookup.split()[1:]) for lookup in LOOKUPS] for product in others}
+    os.environ["ASCEND_TUNE_DB"] = str(copy := folder / f"draw-{number}")
+    if not copy.exists():
+        shutil.copytree(folder / "tuned", copy)
+        bench.tune("gemm", others)
+    for product in others:
+        configs[product].append(served(bench, product))
+    wanted = list({(product, config) for product in others for config in configs[product]})
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        files = dict(zip(wanted, pool.map(lambda pair: build(bench, *pair), wanted)))
+    shares = [compare(bench, product, own, [files[product, config] for config in own]) for product, own in configs.items()]
+    for lookup, own in zip(LOOKUPS, zip(*shares)):
+        mean = statistics.geometric_mean(own)
+        print(f"draw {number}, {lookup}: a geometric mean of {mean:.3f} of their own tuned speed, least {min(own):.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("file", help="rows of batch,m,n,k,trans_a,trans_b")
     parser.add_argument("--binary", default="target/release/ascend-tune")
-    parser.add_argument("--budget", type=int, help="trials for each shape")
-    parser.add_argument("--first-budget", type=int, help="the same for the first 20, if it differs")
-    parser.add_argument(
-        "--folder", help="keeps the databases `tuned` and `all`; one that is there is not tuned again"
-    )
+    parser.add_argument("--budget", type=int, default=24, help="trials for each shape")
+    parser.add_argument("--draws", type=int, nargs="+", default=[3, 4])
+    parser.add_argument("--folder", help="keeps the databases; one that is there is not tuned again")
     parser.set_defaults(form="native")
     options = parser.parse_args()
-    tuned, others = draw(options.file)
+    draws = draw(options.file, max(options.draws))
     print(f"measured on {torch.cuda.get_device_name()}")
     with tempfile.TemporaryDirectory() as scratch:
         bench, folder = Bench(options, Path(scratch)), Path(options.folder or scratch)
         os.environ["ASCEND_TUNE_DB"] = str(folder / "tuned")
         if not (folder / "tuned").exists():
-            bench.tune("gemm", tuned, options.first_budget)
-        configs = {
-            product: [served(bench, product, *lookup.split()[1:]) for lookup in LOOKUPS] for product in others
-        }
-        os.environ["ASCEND_TUNE_DB"] = str(folder / "all")
-        if not (folder / "all").exists():
-            shutil.copytree(folder / "tuned", folder / "all")
-            bench.tune("gemm", others)
-        for product in others:
-            configs[product].append(served(bench, product))
-        wanted = list({(product, config) for product in others for config in configs[product]})
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            files = dict(zip(wanted, pool.map(lambda pair: build(bench, *pair), wanted)))
-        shares = [
-            compare(bench, product, own, [files[product, config] for config in own])
-            for product, own in configs.items()
-        ]
-    for lookup, own in zip(LOOKUPS, zip(*shares)):
-        mean = statistics.geometric_mean(own)
-        print(f"{lookup}: a geometric mean of {mean:.3f} of their own tuned speed, least {min(own):.2f}")
+            bench.tune("gemm", draws[0])
+        for number in options.draws:
+            judge(bench, folder, number, draws[number])
 
 
 if __name__ == "__main__":

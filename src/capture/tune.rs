@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{CaptureError, case_of, cores, in_parallel, listed_configs, live};
-use crate::db::Database;
+use crate::db::{Database, Objective};
 use crate::kernel::{Case, Recorded};
 use crate::runtime::{Compiler, RuntimeError, Target};
 use crate::space::{Config, Value};
 use crate::sweep::{Options, Summary, Sweep, SweepError};
+
+/// Each has a process on the device, which keeps some tensors there.
+const MAX_SWEEPS_ON_A_DEVICE: usize = 4;
 
 #[derive(Serialize)]
 pub struct Untuned {
@@ -59,7 +62,13 @@ pub fn tune(
             cases.iter().filter_map(|(_, case)| instances(case.as_ref().ok()?)).flatten().collect();
         Compiler::with_limits(target, Some(width), options.trial_limit).compile(&listed)?;
     }
-    let threads = if target.present { 1 } else { width.min(cases.len()) };
+    // A search mostly waits for its slowest compilation, so on a device too several run side by side.
+    let threads = match (target.present, options.objective) {
+        (false, _) => width,
+        (true, Objective::Time) => MAX_SWEEPS_ON_A_DEVICE.min(width.div_ceil(2)),
+        (true, Objective::Energy) => 1,
+    };
+    let threads = threads.min(cases.len());
     let new_sweep = || {
         Sweep::new(
             target,

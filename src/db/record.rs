@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Consumption, Objective};
 use crate::device::{Device, Gpu, Memory, known_devices};
-use crate::kernel::{Case, Kernel, Problem};
+use crate::kernel::{Case, Instance, Kernel, Problem};
 use crate::space::{Config, Value, describe};
 
 /// What a sweep was asked. A result answers only for the same key.
@@ -207,6 +207,9 @@ pub struct Record {
     /// For the Python decorator. Records of version 1 have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) conditions: Option<Conditions>,
+    /// Measured microseconds by configuration, spelt as for `--set`. Lookups learn the model's error from them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) trial_times: BTreeMap<String, f64>,
 }
 
 /// Digests of what a decorated function was tuned under.
@@ -241,7 +244,19 @@ impl Record {
             origin: None,
             program: None,
             conditions: None,
+            trial_times: BTreeMap::new(),
         }
+    }
+
+    /// The measured times that travel with the record, each with its configuration on the record's own problem.
+    pub(crate) fn measurements(&self, kernel: &Kernel) -> Vec<(Instance, f64)> {
+        let case = self.key.chip(self.gpu.as_ref()).and_then(|chip| kernel.on(&chip, &self.key.problem).ok());
+        let Some(case) = case.filter(|_| self.evidence == Evidence::Measured) else { return Vec::new() };
+        let setting = |text: &str| text.split_once('=').map(|(name, value)| (name.to_owned(), Value::parse(value)));
+        let trials = self.trial_times.iter().map(|(text, us)| (text.split(',').filter_map(setting).collect(), *us));
+        let others = self.runners_up.iter().map(|other| (other.config.clone(), other.time_us));
+        let times: BTreeMap<Config, f64> = trials.chain(others).chain([(self.config.clone(), self.time_us)]).collect();
+        times.into_iter().filter_map(|(config, us)| Some((case.instance(&config).ok()?, us))).collect()
     }
 
     /// Whether an edit of `kernel` has changed the program that won. With no digest to tell, any edit counts.
@@ -291,7 +306,7 @@ impl Record {
         let mut figures = intervals.chain(drawn).chain(self.checks.iter().map(|check| check.relative_error));
         let others = self.runners_up.iter().map(|other| other.time_us);
         let mut times =
-            others.chain(self.shared.iter().map(|shared| shared.own_time_us)).chain([self.time_us]);
+            others.chain(self.shared.iter().map(|shared| shared.own_time_us)).chain([self.time_us]).chain(self.trial_times.values().copied());
         let configs = [&self.config, &self.key.pinned, &self.key.problem.variant].into_iter();
         let mut values = configs.chain(self.runners_up.iter().map(|other| &other.config)).flatten();
         if self.key.kernel.is_empty() || self.key.device.is_empty() {

@@ -49,7 +49,8 @@ enum Chips {
 use Chips::{All, Before950, Only950};
 
 /// Options that Triton-Ascend does nothing with but pass them on as a flag.
-const FLAG_OPTIONS: [(&str, &str, Chips); 20] = [
+const FLAG_OPTIONS: [(&str, &str, Chips); 21] = [
+    ("disable_auto_cv_workspace_manage", "--disable-auto-cv-work-space-manage", All),
     ("sync_solver", "--enable-hivm-graph-sync-solver", All),
     ("unit_flag", "--enable-hivm-unit-flag-sync", All),
     ("enable_hivm_auto_cv_balance", "--enable-hivm-auto-cv-balance", All),

@@ -1,6 +1,7 @@
 //! Checking and timing configurations, one at a time, on the chip or in the interpreter.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -132,7 +133,21 @@ impl Runner {
         request: serde_json::Value,
         payload: &[u8],
     ) -> Result<(T, Vec<u8>), Fault> {
-        self.worker.call(&request, payload, self.limit * CHECK_LIMITS)
+        self.call(&request, payload, self.limit * CHECK_LIMITS)
+    }
+
+    /// Runners of one process take turns on a device, so that none disturbs another's times.
+    fn call<T: DeserializeOwned>(
+        &mut self,
+        request: &serde_json::Value,
+        payload: &[u8],
+        limit: Duration,
+    ) -> Result<(T, Vec<u8>), Fault> {
+        static DEVICES: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
+        self.wait_until_ready()?;
+        let device = DEVICES.get(self.index).filter(|_| self.target.present);
+        let _turn = device.map(|device| device.lock().unwrap_or_else(PoisonError::into_inner));
+        self.worker.call(request, payload, limit)
     }
 
     /// Microseconds of device time: `rounds` samples of each program, taken in turns.
@@ -142,7 +157,7 @@ impl Runner {
         let order: Vec<usize> =
             (0..rounds).flat_map(|round| (0..count).map(move |turn| (round + turn) % count)).collect();
         let request = json!({"op": "time", "programs": programs, "order": order});
-        let (times, _): (Vec<f64>, _) = self.worker.call(&request, &[], self.limit * count as u32)?;
+        let (times, _): (Vec<f64>, _) = self.call(&request, &[], self.limit * count as u32)?;
         let mut samples = vec![Vec::new(); count];
         order.into_iter().zip(times).for_each(|(program, time)| samples[program].push(time));
         Ok(samples)

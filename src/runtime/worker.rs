@@ -106,7 +106,7 @@ impl Worker {
             match process.receive::<()>(START_LIMIT, &self.abandoned) {
                 Ok((Reply::Done(()), _)) => process.is_ready = true,
                 Ok((Reply::Failed { reason, .. }, _)) | Err(Fault::Crashed(reason)) => {
-                    Err(RuntimeError::Start(reason))?
+                    Err(RuntimeError::Start(super::releases::with_advice(reason)))?
                 }
                 Err(fault) => Err(fault.into_error())?,
             }

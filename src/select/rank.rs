@@ -8,7 +8,7 @@ use super::pool::{Pool, Subject};
 use super::{Choice, Match, SelectError, Staleness};
 use crate::db::{Evidence, Objective, Record, Snapshot};
 use crate::kernel::{Case, Instance};
-use crate::model::{CostModel, Fit};
+use crate::model::{Correction, CostModel, Fit};
 use crate::space::Config;
 
 /// Records whose configurations compete for a new shape, and those tried when none of theirs is legal.
@@ -22,8 +22,10 @@ const CLOSE: f32 = 0.5;
 const CLOSE_TOLERANCE: f64 = 0.02;
 /// What a doubling of distance counts against a candidate, as a share of its time. A measured winner holds
 /// what the model does not know, which fades with distance; among modelled ones this only breaks ties.
-const MEASURED_DOUBT: f64 = 0.03;
-const MODELLED_DOUBT: f64 = 0.001;
+const MEASURED_DISTANCE_COST: f64 = 0.03;
+const MODELLED_DISTANCE_COST: f64 = 0.001;
+/// With fewer measured times, the model is not corrected.
+const MIN_MEASUREMENTS: usize = 48;
 
 struct Candidate {
     config: Arc<Config>,
@@ -94,19 +96,21 @@ impl Ranker {
             return self.nearest(sizes);
         }
         let settled = match self.workload_near(sizes)? {
-            Some(members) => self.contest(&case, &members)?,
+            Some(members) => self.contest(&case, &members, None)?,
             None => self.close_winner(&case, sizes)?,
         };
         if let Some(entrant) = settled {
             return self.recorded(entrant, sizes);
         }
-        let modelled = || Modelled::new(&self.model, &case, &self.subject);
+        let correction = self.correction(sizes);
+        let correction = correction.as_ref();
+        let modelled = || Modelled::new(&self.model, correction, &case, &self.subject);
         for count in [NEIGHBOURS, LAST_RESORT_NEIGHBOURS] {
             let nearest = self.pool.nearest(sizes, count);
-            let Some(entrant) = self.contest(&case, &nearest)? else { continue };
+            let Some(entrant) = self.contest(&case, &nearest, correction)? else { continue };
             let may_improve = self.subject.improves && nearest[0].1 > CLOSE;
-            return match entrant
-                .cost()
+            return match self
+                .corrected_cost(&entrant, correction)
                 .filter(|_| may_improve)
                 .and_then(|cost| modelled().ok()?.improve(&entrant.config, cost))
             {
@@ -122,6 +126,25 @@ impl Ranker {
             };
         }
         Ok(self.unrecorded(&modelled()?.first_choice()?, sizes))
+    }
+
+    /// The model's error, learned from the measured trials of this chip's records that are nearest to `sizes`.
+    fn correction(&self, sizes: &[i64]) -> Option<Correction> {
+        if !self.pool.has_measured() || !self.model.is_described() {
+            return None;
+        }
+        let nearest = self.pool.nearest(sizes, NEIGHBOURS).into_iter().filter_map(|(entry, _)| self.neighbour(entry).ok());
+        let usable = nearest.filter(|one| {
+            let record = &one.record;
+            record.key.device == self.subject.device.name && !one.stale.template && !record.trial_times.is_empty()
+        });
+        let measured: Vec<_> = usable.flat_map(|one| one.record.measurements(&self.subject.kernel)).collect();
+        (measured.len() >= MIN_MEASUREMENTS).then(|| Correction::fit(&self.model, &measured))
+    }
+
+    fn corrected_cost(&self, competitor: &Competitor, correction: Option<&Correction>) -> Option<f64> {
+        let Some(correction) = correction else { return competitor.cost() };
+        Some(correction.estimate(&self.model, &competitor.instance)? / competitor.instance.work())
     }
 
     /// If the user's nearest record is part of a workload with few configurations, that workload's records.
@@ -168,13 +191,13 @@ impl Ranker {
         Ok(self.enter(case, entry, neighbour, &neighbour.winner).filter(holds_up))
     }
 
-    fn contest(&self, case: &Case, nearest: &[(usize, f32)]) -> Result<Option<Competitor>, SelectError> {
+    fn contest(&self, case: &Case, nearest: &[(usize, f32)], correction: Option<&Correction>) -> Result<Option<Competitor>, SelectError> {
         let mut best: Option<(f64, Competitor)> = None;
         let mut seen: Vec<&Config> = Vec::new();
         for &(entry, distance) in nearest {
             let neighbour = self.neighbour(entry)?;
             let uncertainty =
-                f64::from(distance) * if self.pool.has_measured() { MEASURED_DOUBT } else { MODELLED_DOUBT };
+                f64::from(distance) * if self.pool.has_measured() { MEASURED_DISTANCE_COST } else { MODELLED_DISTANCE_COST };
             for candidate in [&neighbour.winner].into_iter().chain(self.runners_up(neighbour)) {
                 if seen.contains(&&*candidate.config) {
                     continue;
@@ -184,7 +207,9 @@ impl Ranker {
                 if !self.model.is_described() {
                     return Ok(Some(entrant));
                 }
-                let score = entrant.cost().unwrap_or(f64::MAX).ln() + candidate.log_residual + uncertainty;
+                // A correction has learned the residuals already.
+                let residual = if correction.is_some() { 0.0 } else { candidate.log_residual };
+                let score = self.corrected_cost(&entrant, correction).unwrap_or(f64::MAX).ln() + residual + uncertainty;
                 if best.as_ref().is_none_or(|(least, _)| score < *least) {
                     best = Some((score, entrant));
                 }

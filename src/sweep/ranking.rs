@@ -191,13 +191,9 @@ pub fn measured_trials(
     let Some(case) = case.filter(|_| record.evidence == Evidence::Measured) else { return Ok(Vec::new()) };
     let mut trials = database.trials(key)?;
     trials.retain(|trial| matches!(trial.outcome, Outcome::Measured { .. }));
-    let mut times: Vec<(&Config, f64)> =
-        trials.iter().filter_map(|trial| Some((&trial.config, trial.time_us()?))).collect();
-    if times.is_empty() {
-        // An imported record comes without its trials.
-        times.push((&record.config, record.time_us));
-        times.extend(record.runners_up.iter().map(|runner| (&runner.config, runner.time_us)));
+    if trials.is_empty() {
+        // An imported record comes without its log.
+        return Ok(record.measurements(kernel));
     }
-
-    Ok(times.into_iter().filter_map(|(config, us)| Some((case.instance(config).ok()?, us))).collect())
+    Ok(trials.iter().filter_map(|trial| case.instance(&trial.config).ok().zip(trial.time_us())).collect())
 }

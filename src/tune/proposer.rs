@@ -71,8 +71,12 @@ impl Proposer {
             self.avoid_overflows(plan);
             self.leave_crashes(plan);
         }
-        let queued =
-            std::iter::from_fn(|| self.queue.pop_front()).find(|point| !self.taken.contains_key(point));
+        // Once something works, what the compiler's overflows have ruled out is not worth asking it about.
+        let skips_overflows = self.accepted > 0 && self.heeded > 0 && plan.stops_when_converged;
+        let is_open = |point: &Point| {
+            !self.taken.contains_key(point) && (!skips_overflows || self.overflows.expected_excess(point) <= 1.0)
+        };
+        let queued = std::iter::from_fn(|| self.queue.pop_front()).find(is_open);
         let point = queued.or_else(|| self.search.as_mut()?.ask()).ok_or(Ending::Exhausted)?;
         self.search.iter_mut().for_each(|search| search.reserve(&point));
         self.taken.insert(point.clone(), None);

@@ -41,7 +41,7 @@ fn a_manifest_or_a_template_cannot_take_the_machine() {
 fn a_matrix_that_cannot_fit_under_the_cap_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("a.mtx", "%%MatrixMarket matrix coordinate real general\n20000 20000 1\n1 1 1\n");
-    assert!(refusal_under_a_cap(&sandbox, "run lrsvd -d 910b -r 1 a.mtx").contains("20000 x 20000"));
+    assert!(refusal_under_a_cap(&sandbox, "run lrsvd -d 910b -r 1 -i a.mtx").contains("20000 x 20000"));
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn a_wrong_kernel_never_wins() {
     let failure = |block: u32| {
         sandbox.json(&format!("explain ./small --device 910b --set BLOCK={block}"))["failure"].to_string()
     };
-    assert!(failure(2048).contains("not its to write"), "{}", failure(2048));
+    assert!(failure(2048).contains("past the end of `y`"), "{}", failure(2048));
     assert!(failure(4096).contains("relative error"), "{}", failure(4096));
 }
 

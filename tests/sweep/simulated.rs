@@ -60,12 +60,12 @@ fn faults_that_show_only_at_the_tuned_shape_leave_no_winner() {
     let wide = kernel(
         COPY,
         "x",
-        &[("1048576", "3221225472"), ("[1024]", "[16384]"), ("'cdiv(n, B)'", "'cdiv(n, B * 4)', 4")],
+        &[("1048576", "3221225472"), ("[1024]", "[16384]"), ("'cdiv(n, B)'", "'cdiv(n, B * 4)'")],
     );
     let source = std::fs::read_to_string(wide.path("k/kernel.py.j2")).unwrap();
     wide.write(
         "k/kernel.py.j2",
-        &source.replace("tl.program_id(0)", "(tl.program_id(0) * 4 + tl.program_id(1))"),
+        &source.replace("tl.program_id(0)", "tl.program_id(0) * 4"),
     );
     for (sandbox, kind) in [(capped, "unwritten_output"), (wide, "offset_overflow")] {
         assert_eq!(finding(&sandbox, kind, 0)["severity"], "error");

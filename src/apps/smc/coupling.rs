@@ -10,6 +10,8 @@ const MAX_SUM: f64 = 0.9 * (1 << 24) as f64;
 /// A term may be rounded by this share of itself, or by so many eV or reduced units, which is kT at about 1 K.
 const MAX_ROUNDING: f64 = 0.01;
 const NEGLIGIBLE_ENERGY: f64 = 1e-4;
+/// A quadratic term is held in far coarser steps, and mostly counts for a small part of itself.
+const NEGLIGIBLE_QUADRATIC: f64 = 2e-3;
 
 #[derive(Clone, Debug)]
 pub(super) struct Coupling {
@@ -50,22 +52,21 @@ impl Coupling {
 
     /// A term of `potential` that whole quanta cannot hold: its shell, its place in the table, and what it becomes.
     pub fn lost_term(&self, potential: &Potential) -> Option<(usize, usize, f64, f64)> {
-        let negligible = NEGLIGIBLE_ENERGY * if potential.energy_unit() == "meV" { 1e3 } else { 1.0 };
-        let is_lost = |&(_, _, given, held): &(usize, usize, f64, f64)| {
-            (given - held).abs() > negligible.max(MAX_ROUNDING * given.abs())
-        };
+        let unit = if potential.energy_unit() == "meV" { 1e3 } else { 1.0 };
+        let is_lost = |given: f64, held: f64, negligible: f64| (given - held).abs() > (unit * negligible).max(MAX_ROUNDING * given.abs());
         potential.shells.iter().enumerate().find_map(|(m, shell)| {
             let squared = (potential.lattice().shell(m).len() as f64).powi(2);
             let pairs = shell
                 .pair
                 .iter()
                 .zip(&self.pair[m])
-                .map(|(given, quanta)| (*given, 2.0 * f64::from(*quanta)))
+                .map(|(given, quanta)| (*given, 2.0 * f64::from(*quanta), NEGLIGIBLE_ENERGY))
                 .enumerate();
             let squares = shell.quadratic.iter().zip(self.quadratic.get(m).into_iter().flatten());
             let terms = pairs
-                .chain(squares.map(|(given, quanta)| (*given, squared * f64::from(*quanta))).enumerate());
-            terms.map(|(place, (given, quanta))| (m, place, given, quanta * self.quantum)).find(is_lost)
+                .chain(squares.map(|(given, quanta)| (*given, squared * f64::from(*quanta), NEGLIGIBLE_QUADRATIC)).enumerate());
+            let mut lost = terms.filter(|(_, (given, quanta, negligible))| is_lost(*given, quanta * self.quantum, *negligible));
+            lost.next().map(|(place, (given, quanta, _))| (m, place, given, quanta * self.quantum))
         })
     }
 

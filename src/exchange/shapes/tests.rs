@@ -133,7 +133,7 @@ fn every_row_and_column_is_used_or_named() {
         ("7,8,9\nm,n,k\n1,2,3\n", 1, "above the heading: line 1"),
         ("m,n,k,count\n1,2,3,1\n4,5,6,0\n", 1, "count of 0: line 3"),
         (r#"{"model": "x", "shapes": [[1, 2, 3]]}"#, 1, "`model`"),
-        (&format!("{PROFILE}h,MatMulV2,N/A,N/A,N/A,N/A\n"), 3, "no usable shapes: line 9"),
+        (&format!("{PROFILE}h,MatMulV2,N/A,N/A,N/A,N/A\n"), 4, "no usable shapes: line 9"),
     ] {
         let shapes = Reader { kernel: &kernel, dtype: None, variant: &Config::new() }.read(text).unwrap();
         assert!(
