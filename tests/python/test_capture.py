@@ -49,7 +49,7 @@ def test_calls_are_swept_for_an_absent_chip_and_the_export_serves_that_family_al
     records = ascend_tune.sweep(folder, "910b", shapes_file=folder / "shapes.csv")
     # The largest overflows UB, and the smallest starts too many programs.
     assert [(record.evidence, record.config["BLOCK"]) for record in records] == [("modelled", 4096)] * 2
-    assert "against the default" in records[0].document["checks"][0]["on"]
+    assert "default" in records[0].document["checks"][0]["against"]
 
     command("export", "-o", tmp_path / "tuned.json")
     ascend_tune.configure(frozen=True, db=tmp_path / "tuned.json", device="910B4")

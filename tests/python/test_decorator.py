@@ -130,9 +130,9 @@ def test_pruning_sees_the_arguments_and_keeps_the_top_k():
         "perf_model": lambda BLOCK, **_: -BLOCK,
         "top_k": 2,
     }
-    for configs in (blocks(16, 32, 64, 128), {"BLOCK": [16, 32, 64, 128]}):
+    for configs, n in ((blocks(16, 32, 64, 128), 100), ({"BLOCK": [16, 32, 64, 128]}, 101)):
         kernel = autotune(configs, ["n"], prune_configs_by=pruners)(halve)
-        run_halve(kernel)
+        run_halve(kernel, n)
         assert outcomes(kernel).keys() == {32, 64}
 
 
@@ -312,7 +312,7 @@ def test_only_a_new_configuration_of_a_longer_list_is_tried():
 
 
 def test_it_is_tritons_autotuner_and_can_be_copied_pickled_and_repinned():
-    kernel = autotune(blocks(32, 64), ["n"], None, ["out"])(halve)
+    kernel = autotune(blocks(32, 64), ["n"], None, None, ["out"])(halve)
     assert isinstance(kernel, triton.runtime.Autotuner) and isinstance(kernel, ascend_tune.Autotuner)
     chosen = run_halve(kernel)
     assert list(kernel.cache) == [(100, "float32", "float32")]

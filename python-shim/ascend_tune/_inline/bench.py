@@ -160,10 +160,14 @@ class Bench:
         return self.attempt(compare)
 
     def time(self, point: Sequence[int], count: int) -> list[float]:
+        def run_with_hooks(config: Any) -> None:
+            self.run(config)
+            self.finish(None)
+
         def time() -> list[float]:
             config = self.admit(point)
             if self.hooks.do_bench:
-                answer = self.hooks.do_bench(lambda: self.run(config), quantiles=(0.5, 0.2, 0.8))
+                answer = self.hooks.do_bench(lambda: run_with_hooks(config), quantiles=(0.5, 0.2, 0.8))
                 return [1e3 * float(answer[0] if isinstance(answer, Sequence) else answer)]
             self.timer = self.timer or self.host.timer()
             return self.timer([(lambda: self.prepare(config, self.call), lambda: self.call.launch(config))] * count)
