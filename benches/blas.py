@@ -9,7 +9,8 @@
 Each tunes with the command line, then times the file that `render` prints, from a cold L2. With `--budget 0`
 there is no sweep, and it takes what `best` gives. Errors are relative, in the Frobenius norm, against FP64.
 
-Targets, as speed over cuBLAS's: 0.95 for the gemv family, ssyrk and ssyr2k; 2.0 for cgemm, with no larger error.
+Targets, as speed over cuBLAS's: 0.95 for the gemv family, ssyrk and ssyr2k; 2.0 for cgemm, with no larger
+error.
 """
 
 from __future__ import annotations

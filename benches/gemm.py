@@ -9,8 +9,8 @@
 Each tunes with the command line, then times the file that `render` prints. Matrices are row-major.
 `--form ascend` runs the code that an NPU gets, in place of the GPU's own.
 
-Targets, as speed over the peer's: square 1.0; shapes 1.0, and 0.85 for each; split 4.0 at 8192^3 with a smaller
-error; double 1.0 at 8192^3 and 1.2 at 16384^3 with at most twice the error; int8 1.3.
+Targets, as speed over the peer's: square 1.0; shapes 1.0, and 0.85 for each; split 4.0 at 8192^3 with a
+smaller error; double 1.0 at 8192^3 and 1.2 at 16384^3 with at most twice the error; int8 1.3.
 """
 
 from __future__ import annotations
@@ -66,7 +66,9 @@ class Bench:
         words = [self.options.binary, verb, kernel, "--device", "cuda", "--set", f"form={self.options.form}"]
         return json.loads(subprocess.check_output([*words, "--json", *extra]))
 
-    def tune(self, kernel: str, products: Sequence[Product], trials: int | None = None, extra: Sequence[str] = ()) -> None:
+    def tune(
+        self, kernel: str, products: Sequence[Product], trials: int | None = None, extra: Sequence[str] = ()
+    ) -> None:
         trials = self.options.budget if trials is None else trials
         if trials == 0:
             return
@@ -80,7 +82,9 @@ class Bench:
         print(f"tuned with {tried} trials in {seconds:.0f} s")
 
     def load(self, kernel: str, product: Product, *extra: str) -> tuple[Any, str]:
-        rendered = self.command("render", kernel, "--shape", product.shape(), "--set", product.variant(), *extra)
+        rendered = self.command(
+            "render", kernel, "--shape", product.shape(), "--set", product.variant(), *extra
+        )
         path = self.folder / f"{kernel}_{abs(hash((product, extra)))}.py"
         path.write_text(rendered["source"])
         return runpy.run_path(str(path))["run"], ",".join(f"{k}={v}" for k, v in rendered["config"].items())
@@ -202,8 +206,14 @@ def double(bench: Bench) -> None:
         run, config = bench.load("dgemm_cube", product)
         print(f"FP64 {product.m}^3, {config}")
         for low in (0.0, -1.0):
-            a, b, c = (torch.empty(product.m, product.m, dtype=torch.float64, device="cuda").uniform_(low, 1) for _ in "abc")
-            calls: list[Call] = [functools.partial(run, a, b, c), functools.partial(torch.matmul, a, b, out=c)]
+            a, b, c = (
+                torch.empty(product.m, product.m, dtype=torch.float64, device="cuda").uniform_(low, 1)
+                for _ in "abc"
+            )
+            calls: list[Call] = [
+                functools.partial(run, a, b, c),
+                functools.partial(torch.matmul, a, b, out=c),
+            ]
             errors = []
             for call in calls:
                 c.fill_(math.nan)

@@ -2,8 +2,8 @@
 
     python benches/hpl.py --binary target/release/ascend-tune [--n 16384 32768] [--runs 3] [-- --block 512]
 
-The peer also factors in FP16 and refines in FP64. It exchanges rows, which the benchmark does not need, and it
-refines further than the benchmark's test asks. Each time is the median of its runs, and neither includes
+The peer also factors in FP16 and refines in FP64. It exchanges rows, which the benchmark does not need, and
+it refines further than the benchmark's test asks. Each time is the median of its runs, and neither includes
 compiling, allocating or generating the matrix. Exits 1 when a target is missed or a solution is wrong.
 """
 

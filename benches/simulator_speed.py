@@ -2,9 +2,9 @@
 
     python benches/simulator_speed.py [--binary target/release/ascend-tune]
 
-A check's time is that of `explain --run` less that of `explain`, so it includes starting a worker and the FP64
-reference, and for the simulator also the search for races and the addresses at the tuned shape. A driver's time is
-that which it reports for computing. The target is a geometric mean of 10.
+A check's time is that of `explain --run` less that of `explain`, so it includes starting a worker and the
+FP64 reference, and for the simulator also the search for races and the addresses at the tuned shape. A
+driver's time is that which it reports for computing. The target is a geometric mean of 10.
 """
 
 from __future__ import annotations
@@ -15,7 +15,10 @@ import statistics
 import subprocess
 import time
 
-KERNELS = "axpy gemm sgemm_cube cgemm gemv ssymv ssyrk statevector local_energy swap_step gram_schmidt lanczos lu_update"
+KERNELS = (
+    "axpy gemm sgemm_cube cgemm gemv ssymv ssyrk statevector "
+    "local_energy swap_step gram_schmidt lanczos lu_update"
+)
 DRIVERS = [
     "smc --size 4 --steps 2",
     "pqsim --circuit random --qubits 16 --layers 10",
@@ -27,7 +30,9 @@ DRIVERS = [
 
 def seconds(binary: str, line: str) -> tuple[float, str]:
     began = time.perf_counter()
-    output = subprocess.run([binary, *line.split(), "--json"], check=True, capture_output=True, text=True).stdout
+    output = subprocess.run(
+        [binary, *line.split(), "--json"], check=True, capture_output=True, text=True
+    ).stdout
     return time.perf_counter() - began, output
 
 

@@ -1,10 +1,11 @@
-"""The simulator's times for the steps of a sparse attention kernel, beside those that its authors measured on a 910B3.
+"""The simulator's times for the steps of a sparse attention kernel, beside those that its authors measured on
+a 910B3.
 
     python benches/sparse_attention.py STEPS --python target/library-env/bin/python [--binary ...]
 
-STEPS is the folder `extracted_stages` of github.com/Youngscc/AscendNPU-IR at commit 64106aff. Each file there has its
-measured time in its name, and is captured unedited. Targets: a median error of 10%, and every pair of steps whose
-measured times differ by a tenth in the right order. Exits 1 when one is missed.
+STEPS is the folder `extracted_stages` of github.com/Youngscc/AscendNPU-IR at commit 64106aff. Each file there
+has its measured time in its name, and is captured unedited. Targets: a median error of 10%, and every pair of
+steps whose measured times differ by a tenth in the right order. Exits 1 when one is missed.
 """
 
 from __future__ import annotations
@@ -34,7 +35,18 @@ def modelled_us(step: Path, options: argparse.Namespace) -> float | None:
     """Of all the step's kernels. None if one does not compile."""
     with tempfile.TemporaryDirectory() as folder:
         program = [options.python, "-c", CALLER, str(step)]
-        capture = [options.binary, "capture", "-d", "910B3", "-o", folder, "--max-simulated", "0", "--", *program]
+        capture = [
+            options.binary,
+            "capture",
+            "-d",
+            "910B3",
+            "-o",
+            folder,
+            "--max-simulated",
+            "0",
+            "--",
+            *program,
+        ]
         subprocess.run(capture, check=True, capture_output=True)
         times = []
         for launch in sorted(Path(folder).glob("*/launch.json")):

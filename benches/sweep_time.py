@@ -1,4 +1,5 @@
-"""Wall time of the default sweep with no NPU, from an empty database and compile cache and then repeated, once set up.
+"""Wall time of the default sweep with no NPU, from an empty database and compile cache and then repeated,
+once set up.
 
 python benches/sweep_time.py [--binary target/release/ascend-tune] [KERNEL...]
 """
@@ -30,7 +31,9 @@ def main() -> None:
     parser.add_argument("--binary", default="target/release/ascend-tune")
     options = parser.parse_args()
     seconds([options.binary, "doctor", "--install"])
-    cache = os.environ.get("ASCEND_TUNE_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ascend-tune")
+    cache = os.environ.get("ASCEND_TUNE_CACHE") or Path(
+        os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ascend-tune"
+    )
     compiles = Path(cache, "compiles")
     print(f"measured on {len(os.sched_getaffinity(0))} cores, medians of {RUNS}; targets {TARGETS_SECONDS} s")
     for kernel in options.kernels:

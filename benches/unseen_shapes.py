@@ -4,7 +4,8 @@
 
 Tunes FP16 `gemm` on the 20 seeded rows that benches/gemm.py takes, and asks `best` about draws of 20 others.
 Those are then tuned too, in a copy of the database, and each one's kernels are timed in turns from a cold L2.
-No two draws share a row. The lookup's constants were chosen on draws 1 and 2. The target is 0.95 on each draw.
+No two draws share a row. The lookup's constants were chosen on draws 1 and 2. The target is 0.95 on each
+draw.
 """
 
 from __future__ import annotations
@@ -67,7 +68,9 @@ def compare(bench: Bench, product: Product, configs: Sequence[str], files: Seque
 
 def judge(bench: Bench, folder: Path, number: int, others: Sequence[Product]) -> None:
     os.environ["ASCEND_TUNE_DB"] = str(folder / "tuned")
-    configs = {product: [served(bench, product, *lookup.split()[1:]) for lookup in LOOKUPS] for product in others}
+    configs = {
+        product: [served(bench, product, *lookup.split()[1:]) for lookup in LOOKUPS] for product in others
+    }
     os.environ["ASCEND_TUNE_DB"] = str(copy := folder / f"draw-{number}")
     if not copy.exists():
         shutil.copytree(folder / "tuned", copy)
@@ -77,10 +80,16 @@ def judge(bench: Bench, folder: Path, number: int, others: Sequence[Product]) ->
     wanted = list({(product, config) for product in others for config in configs[product]})
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         files = dict(zip(wanted, pool.map(lambda pair: build(bench, *pair), wanted)))
-    shares = [compare(bench, product, own, [files[product, config] for config in own]) for product, own in configs.items()]
+    shares = [
+        compare(bench, product, own, [files[product, config] for config in own])
+        for product, own in configs.items()
+    ]
     for lookup, own in zip(LOOKUPS, zip(*shares)):
         mean = statistics.geometric_mean(own)
-        print(f"draw {number}, {lookup}: a geometric mean of {mean:.3f} of their own tuned speed, least {min(own):.2f}")
+        print(
+            f"draw {number}, {lookup}: a geometric mean of {mean:.3f} "
+            f"of their own tuned speed, least {min(own):.2f}"
+        )
 
 
 def main() -> None:

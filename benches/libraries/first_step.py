@@ -1,9 +1,11 @@
-"""An FLA operator's first step on an NVIDIA GPU, from cold caches: `triton.autotune` beside capture, sweep and exec.
+"""An FLA operator's first step on an NVIDIA GPU, from cold caches: `triton.autotune` beside capture, sweep
+and exec.
 
-    python benches/libraries/first_step.py [--binary target/release/ascend-tune] [--operator fla.gated_delta_rule]
+    python benches/libraries/first_step.py [--binary target/release/ascend-tune] [--operator
+    fla.gated_delta_rule]
 
-This Python needs torch, Triton and fla-core. Each side has its own Triton cache. The target is a fifth of the peer's
-time, with a later step no slower.
+This Python needs torch, Triton and fla-core. Each side has its own Triton cache. The target is a fifth of the
+peer's time, with a later step no slower.
 """
 
 from __future__ import annotations
@@ -48,7 +50,9 @@ def main() -> None:
             print(f"{name}: {seconds:.1f} s", flush=True)
         print("served:", timed([*serve, *step, "--time"], ours)[1], flush=True)
         seconds, _ = timed(step, peer)
-        print(f"triton.autotune: {seconds:.1f} s; ours is {total / seconds:.2f} of that (measured)", flush=True)
+        print(
+            f"triton.autotune: {seconds:.1f} s; ours is {total / seconds:.2f} of that (measured)", flush=True
+        )
         print("triton.autotune:", timed([*step, "--time"], peer)[1])
 
 

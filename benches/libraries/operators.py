@@ -1,4 +1,5 @@
-"""Operators of fla-core and liger-kernel, forward and backward, as any program calls them. Nothing here knows of us.
+"""Operators of fla-core and liger-kernel, forward and backward, as any program calls them. Nothing here knows
+of us.
 
     python operators.py [--tokens N] [--device npu] [NAME ...]
 
@@ -77,17 +78,24 @@ OPERATORS: dict[str, Callable[[Inputs], Any]] = {
     "fla.simple_gla": lambda x: call("fla.ops.chunk_simple_gla", *x.qkv(), x.decay()),
     "fla.recurrent_simple_gla": lambda x: call("fla.ops.fused_recurrent_simple_gla", *x.qkv(), x.decay()),
     "fla.l2norm": lambda x: call("fla.modules.norm.l2norm.l2norm", x.rows()),
-    "fla.layer_norm": lambda x: call("fla.modules.norm.layernorm.layer_norm", x.rows(), x.real(WIDTH), x.real(WIDTH)),
+    "fla.layer_norm": lambda x: call(
+        "fla.modules.norm.layernorm.layer_norm", x.rows(), x.real(WIDTH), x.real(WIDTH)
+    ),
     "fla.rms_norm_gated": lambda x: call(
         "fla.modules.norm.fused_norm_gate.rms_norm_gated", x.rows(), x.rows(), x.real(WIDTH), None
     ),
     "fla.swiglu": lambda x: call("fla.modules.activations.swiglu", x.rows(), x.rows()),
     "fla.sigmoid": lambda x: call("fla.modules.activations.sigmoid", x.rows()),
     "fla.rotary": lambda x: call(
-        "fla.modules.rotary.rotary_embedding", x.heads(HEAD_SIZE), *(x.rows(HEAD_SIZE // 2).detach() for _ in "cs")
+        "fla.modules.rotary.rotary_embedding",
+        x.heads(HEAD_SIZE),
+        *(x.rows(HEAD_SIZE // 2).detach() for _ in "cs"),
     ),
     "fla.causal_conv1d": lambda x: call(
-        "fla.modules.causal_conv1d.causal_conv1d", x.real(1, x.tokens, WIDTH), x.real(WIDTH, 4), activation="silu"
+        "fla.modules.causal_conv1d.causal_conv1d",
+        x.real(1, x.tokens, WIDTH),
+        x.real(WIDTH, 4),
+        activation="silu",
     ),
     "fla.cross_entropy": lambda x: call(
         "fla.modules.fused_cross_entropy.cross_entropy_loss", x.rows(VOCABULARY), x.labels()
@@ -99,9 +107,13 @@ OPERATORS: dict[str, Callable[[Inputs], Any]] = {
         x.real(VOCABULARY, WIDTH),
     ),
     "liger.rms_norm": lambda x: liger("rms_norm", x.rows(), x.real(WIDTH), 1e-6),
-    "liger.fused_add_rms_norm": lambda x: liger("fused_add_rms_norm", x.rows(), x.rows(), x.real(WIDTH), 1e-6),
+    "liger.fused_add_rms_norm": lambda x: liger(
+        "fused_add_rms_norm", x.rows(), x.rows(), x.real(WIDTH), 1e-6
+    ),
     "liger.layer_norm": lambda x: liger("layer_norm", x.rows(), x.real(WIDTH), x.real(WIDTH), 1e-6),
-    "liger.group_norm": lambda x: liger("group_norm", x.real(4, 8, x.tokens), x.real(8), x.real(8), 8, 2, 1e-6),
+    "liger.group_norm": lambda x: liger(
+        "group_norm", x.real(4, 8, x.tokens), x.real(8), x.real(8), 8, 2, 1e-6
+    ),
     "liger.poly_norm": lambda x: liger("poly_norm", x.rows(), x.real(3), x.real(1)[0]),
     "liger.dyt": lambda x: liger("dyt", x.rows(), x.real(1), x.real(WIDTH), x.real(WIDTH)),
     "liger.swiglu": lambda x: liger("swiglu", x.rows(), x.rows()),
@@ -121,7 +133,11 @@ OPERATORS: dict[str, Callable[[Inputs], Any]] = {
 
 def step(name: str, inputs: Inputs) -> None:
     results = OPERATORS[name](inputs)
-    outputs = [one for one in (results if isinstance(results, tuple) else [results]) if getattr(one, "requires_grad", False)]
+    outputs = [
+        one
+        for one in (results if isinstance(results, tuple) else [results])
+        if getattr(one, "requires_grad", False)
+    ]
     torch.autograd.backward(outputs, [torch.randn(one.shape).to(one) for one in outputs])
 
 
@@ -130,7 +146,10 @@ def triton_us(name: str, inputs: Inputs) -> float:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(10):
             step(name, inputs)
-    return float(sum(event.device_time_total for event in profile.key_averages() if event.key.isidentifier())) / 10
+    return (
+        float(sum(event.device_time_total for event in profile.key_averages() if event.key.isidentifier()))
+        / 10
+    )
 
 
 def main() -> None:

@@ -14,11 +14,17 @@ _installed: list[bool] = []
 
 
 def install(
-    *, frozen: bool | None = None, db: Path | None = None, device: str | None = None, ahead: Path | None = None
+    *,
+    frozen: bool | None = None,
+    db: Path | None = None,
+    device: str | None = None,
+    ahead: Path | None = None,
 ) -> None:
-    """Serves stored winners to every `@triton.jit` launch of this process. Call it before Triton's first launch.
+    """Serves stored winners to every `@triton.jit` launch of this process. Call it before Triton's first
+    launch.
 
-    frozen: never tune (`ASCEND_TUNE_FROZEN`). Otherwise a launch with no record is tuned when it is first seen.
+    frozen: never tune (`ASCEND_TUNE_FROZEN`). Otherwise a launch with no record is tuned when it is first
+    seen.
     db: a database folder or an exported file (`ASCEND_TUNE_DB`).
     device: the chip, if it is not this machine's. With no chip, call this before importing torch.
     ahead: a capture, whose launches are compiled now.

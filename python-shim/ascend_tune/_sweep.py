@@ -64,7 +64,8 @@ def sweep(
 ) -> list[Record]:
     """Tunes each shape, or the kernel's usual ones, and stores the winners.
 
-    Messages go to `sys.stderr` unless `quiet`. It raises `InputError`, `NoWinnerError` or another `TuneError`.
+    Messages go to `sys.stderr` unless `quiet`. It raises `InputError`, `NoWinnerError` or another
+    `TuneError`.
     """
     flags = [
         ("device", device),

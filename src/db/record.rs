@@ -252,10 +252,13 @@ impl Record {
     pub(crate) fn measurements(&self, kernel: &Kernel) -> Vec<(Instance, f64)> {
         let case = self.key.chip(self.gpu.as_ref()).and_then(|chip| kernel.on(&chip, &self.key.problem).ok());
         let Some(case) = case.filter(|_| self.evidence == Evidence::Measured) else { return Vec::new() };
-        let setting = |text: &str| text.split_once('=').map(|(name, value)| (name.to_owned(), Value::parse(value)));
-        let trials = self.trial_times.iter().map(|(text, us)| (text.split(',').filter_map(setting).collect(), *us));
+        let setting =
+            |text: &str| text.split_once('=').map(|(name, value)| (name.to_owned(), Value::parse(value)));
+        let trials =
+            self.trial_times.iter().map(|(text, us)| (text.split(',').filter_map(setting).collect(), *us));
         let others = self.runners_up.iter().map(|other| (other.config.clone(), other.time_us));
-        let times: BTreeMap<Config, f64> = trials.chain(others).chain([(self.config.clone(), self.time_us)]).collect();
+        let times: BTreeMap<Config, f64> =
+            trials.chain(others).chain([(self.config.clone(), self.time_us)]).collect();
         times.into_iter().filter_map(|(config, us)| Some((case.instance(&config).ok()?, us))).collect()
     }
 
@@ -305,8 +308,10 @@ impl Record {
         let is_for_energy = self.key.objective == Objective::Energy;
         let mut figures = intervals.chain(drawn).chain(self.checks.iter().map(|check| check.relative_error));
         let others = self.runners_up.iter().map(|other| other.time_us);
-        let mut times =
-            others.chain(self.shared.iter().map(|shared| shared.own_time_us)).chain([self.time_us]).chain(self.trial_times.values().copied());
+        let mut times = others
+            .chain(self.shared.iter().map(|shared| shared.own_time_us))
+            .chain([self.time_us])
+            .chain(self.trial_times.values().copied());
         let configs = [&self.config, &self.key.pinned, &self.key.problem.variant].into_iter();
         let mut values = configs.chain(self.runners_up.iter().map(|other| &other.config)).flatten();
         if self.key.kernel.is_empty() || self.key.device.is_empty() {

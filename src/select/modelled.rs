@@ -23,7 +23,12 @@ pub struct Modelled<'a> {
 }
 
 impl<'a> Modelled<'a> {
-    pub fn new(model: &'a CostModel, correction: Option<&'a Correction>, case: &'a Case, subject: &'a Subject) -> Result<Self, SelectError> {
+    pub fn new(
+        model: &'a CostModel,
+        correction: Option<&'a Correction>,
+        case: &'a Case,
+        subject: &'a Subject,
+    ) -> Result<Self, SelectError> {
         Ok(Self { model, correction, case, subject, space: case.space(&subject.pins, None)? })
     }
 

@@ -133,10 +133,16 @@ impl Ranker {
         if !self.pool.has_measured() || !self.model.is_described() {
             return None;
         }
-        let nearest = self.pool.nearest(sizes, NEIGHBOURS).into_iter().filter_map(|(entry, _)| self.neighbour(entry).ok());
+        let nearest = self
+            .pool
+            .nearest(sizes, NEIGHBOURS)
+            .into_iter()
+            .filter_map(|(entry, _)| self.neighbour(entry).ok());
         let usable = nearest.filter(|one| {
             let record = &one.record;
-            record.key.device == self.subject.device.name && !one.stale.template && !record.trial_times.is_empty()
+            record.key.device == self.subject.device.name
+                && !one.stale.template
+                && !record.trial_times.is_empty()
         });
         let measured: Vec<_> = usable.flat_map(|one| one.record.measurements(&self.subject.kernel)).collect();
         (measured.len() >= MIN_MEASUREMENTS).then(|| Correction::fit(&self.model, &measured))
@@ -191,13 +197,18 @@ impl Ranker {
         Ok(self.enter(case, entry, neighbour, &neighbour.winner).filter(holds_up))
     }
 
-    fn contest(&self, case: &Case, nearest: &[(usize, f32)], correction: Option<&Correction>) -> Result<Option<Competitor>, SelectError> {
+    fn contest(
+        &self,
+        case: &Case,
+        nearest: &[(usize, f32)],
+        correction: Option<&Correction>,
+    ) -> Result<Option<Competitor>, SelectError> {
         let mut best: Option<(f64, Competitor)> = None;
         let mut seen: Vec<&Config> = Vec::new();
         for &(entry, distance) in nearest {
             let neighbour = self.neighbour(entry)?;
-            let uncertainty =
-                f64::from(distance) * if self.pool.has_measured() { MEASURED_DISTANCE_COST } else { MODELLED_DISTANCE_COST };
+            let uncertainty = f64::from(distance)
+                * if self.pool.has_measured() { MEASURED_DISTANCE_COST } else { MODELLED_DISTANCE_COST };
             for candidate in [&neighbour.winner].into_iter().chain(self.runners_up(neighbour)) {
                 if seen.contains(&&*candidate.config) {
                     continue;
@@ -209,7 +220,9 @@ impl Ranker {
                 }
                 // A correction has learned the residuals already.
                 let residual = if correction.is_some() { 0.0 } else { candidate.log_residual };
-                let score = self.corrected_cost(&entrant, correction).unwrap_or(f64::MAX).ln() + residual + uncertainty;
+                let score = self.corrected_cost(&entrant, correction).unwrap_or(f64::MAX).ln()
+                    + residual
+                    + uncertainty;
                 if best.as_ref().is_none_or(|(least, _)| score < *least) {
                     best = Some((score, entrant));
                 }

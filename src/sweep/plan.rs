@@ -21,7 +21,7 @@ impl Sweep {
     pub(super) fn plan(&self, case: &Case, pins: &Config, ranking: &Ranking) -> Result<Plan, SweepError> {
         let options = &self.options;
         let space = case.space(pins, Some(&self.bench.target.toolchain.options))?;
-        // A recorded launch's own configurations, as far as they differ on this chip.
+        // A recorded launch's own configurations, as far as they differ on this chip, and the values that the user asks for.
         let listed = case.kernel().recorded().map(|launch| {
             launch
                 .listed
@@ -30,6 +30,12 @@ impl Sweep {
                 .chain([space.default_point()])
                 .collect::<BTreeSet<_>>()
                 .len()
+                + space
+                    .params()
+                    .iter()
+                    .filter(|param| launch.varied.contains_key(&param.name))
+                    .map(|param| param.values.len())
+                    .sum::<usize>()
         });
         let max_trials = options.budget.unwrap_or(match options.strategy {
             Strategy::Exhaustive => usize::MAX,

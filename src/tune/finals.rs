@@ -98,8 +98,10 @@ impl<E: Evaluator> Tuner<'_, E> {
             let (interval_us, samples) = (summarise(samples_us).interval_us, samples_us.len() as u32);
             record.timing = Some(Timing { interval_us, samples, method: String::new() });
             record.evidence = Evidence::Measured;
-            let measured = self.log.trials().filter(|trial| matches!(trial.outcome, Outcome::Measured { .. }));
-            let times = measured.filter_map(|trial| Some((crate::space::describe(&trial.config), trial.time_us()?)));
+            let measured =
+                self.log.trials().filter(|trial| matches!(trial.outcome, Outcome::Measured { .. }));
+            let times =
+                measured.filter_map(|trial| Some((crate::space::describe(&trial.config), trial.time_us()?)));
             record.trial_times = times.take(MAX_TRIAL_TIMES).collect();
         }
         record.energy = trial.energy_uj().map(|energy_uj| Consumption {

@@ -74,7 +74,8 @@ impl Proposer {
         // Once something works, what the compiler's overflows have ruled out is not worth asking it about.
         let skips_overflows = self.accepted > 0 && self.heeded > 0 && plan.stops_when_converged;
         let is_open = |point: &Point| {
-            !self.taken.contains_key(point) && (!skips_overflows || self.overflows.expected_excess(point) <= 1.0)
+            !self.taken.contains_key(point)
+                && (!skips_overflows || self.overflows.expected_excess(point) <= 1.0)
         };
         let queued = std::iter::from_fn(|| self.queue.pop_front()).find(is_open);
         let point = queued.or_else(|| self.search.as_mut()?.ask()).ok_or(Ending::Exhausted)?;

@@ -56,7 +56,7 @@ fn a_program_gets_right_results_and_its_launches_are_checked_tuned_served_and_ex
     assert!(block("ragged_sum") >= 256, "a smaller block would miss some of the recorded lengths");
     assert!(of_kernel(&swept, "softmax")["config"]["ROWS"].as_i64().unwrap() < 64);
 
-    let served = around(&sandbox, "exec -d 910b --frozen", "add rows ragged");
+    let served = around(&sandbox, "exec -d 910b --frozen --ahead launches", "add rows ragged");
     assert!(stdout(&served) == right && !stderr(&served).contains("untuned"), "{}", stderr(&served));
     let table = stdout(&sandbox.run("export --format table"));
     assert!(

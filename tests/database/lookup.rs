@@ -179,3 +179,31 @@ fn the_library_gives_one_answer_by_problem_and_by_sizes() {
         assert!(table.best(sizes).is_err(), "{sizes:?}");
     }
 }
+
+#[test]
+fn the_trials_that_records_carry_correct_the_model_for_a_new_shape() {
+    let hash = Kernel::open("axpy").unwrap().source_hash().to_owned();
+    // On this chip, unlike in the model, time grows with the block.
+    let served = |has_trials: bool| {
+        let of_size = |n: i64| {
+            let mut record = record(1, 1, 1, measured(n as f64 / 1e4));
+            let time = |count: i64| {
+                (
+                    format!("BLOCK={},GRID=cores,multibuffer=true", 512 * count),
+                    json!((n * count) as f64 / 1e4),
+                )
+            };
+            let times: serde_json::Map<_, _> = (1..=24).filter(|_| has_trials).map(time).collect();
+            let own = json!({
+                "kernel": "axpy", "source_hash": hash, "shape": {"n": n}, "grid": [40], "trial_times": times,
+                "config": {"BLOCK": 512, "GRID": "cores", "multibuffer": true},
+            });
+            record.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
+            record
+        };
+        let scratch = Scratch::holding(&[1 << 20, 1 << 22, 1 << 26].map(of_size));
+        scratch.run("best axpy -d 910B3 -s 33554432 --json").ok().json()["config"]["BLOCK"].as_i64().unwrap()
+    };
+    assert!(served(false) > 512);
+    assert_eq!(served(true), 512);
+}

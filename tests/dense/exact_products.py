@@ -1,4 +1,5 @@
-"""Hard FP64 products and their exact values. `write` saves a.npy and b.npy, and `judge` checks c.npy = a.T @ b."""
+"""Hard FP64 products and their exact values. `write` saves a.npy and b.npy, and `judge` checks c.npy = a.T @
+b."""
 
 import sys
 from fractions import Fraction
@@ -17,7 +18,11 @@ def write():
     a[12], a[13], a[14], a[15] = 0, a[13] * 1e-315, a[14] * 1e300, a[15] * 1e-160
     b[:, 12], b[:, 13] = b[:, 12] * 1e-160, b[:, 13] * 1e300
     # Sums that are a power of two, and just under one.
-    a[16], b[:, 14], b[:, 15] = np.eye(K)[0] + np.eye(K)[1], 2 * np.eye(K)[0], np.eye(K)[0] - 2.0**-53 * np.eye(K)[1]
+    a[16], b[:, 14], b[:, 15] = (
+        np.eye(K)[0] + np.eye(K)[1],
+        2 * np.eye(K)[0],
+        np.eye(K)[0] - 2.0**-53 * np.eye(K)[1],
+    )
     a[17, 3], a[18, 4], b[5, 16] = np.nan, np.inf, -np.inf
     np.save("a.npy", a.T)
     np.save("b.npy", b)

@@ -1,4 +1,5 @@
-"""Fills a folder with circuits that measure as they go, as Qiskit writes them, and with Aer's counts of each."""
+"""Fills a folder with circuits that measure as they go, as Qiskit writes them, and with Aer's counts of
+each."""
 
 import json
 import sys
@@ -9,7 +10,11 @@ from qiskit_aer import AerSimulator
 
 
 def teleport() -> QuantumCircuit:
-    qubits, read, result = QuantumRegister(3, "q"), ClassicalRegister(2, "read"), ClassicalRegister(1, "result")
+    qubits, read, result = (
+        QuantumRegister(3, "q"),
+        ClassicalRegister(2, "read"),
+        ClassicalRegister(1, "result"),
+    )
     circuit = QuantumCircuit(qubits, read, result)
     circuit.ry(1.1, 0)
     circuit.h(1)

@@ -62,6 +62,13 @@ def grid(n, name="BLOCK"):
     return lambda meta: (triton.cdiv(n, meta[name]),)
 
 
+@triton.jit
+def halve_in_a_loop(x, out, n, BLOCK: tl.constexpr):
+    for start in range(0, n, BLOCK):
+        at = start + tl.arange(0, BLOCK)
+        tl.store(out + at, tl.load(x + at, at < n) * 0.5, at < n)
+
+
 def run_halve(kernel, n=100, dtype=np.float32):
     x, out = random(n, dtype=dtype), tensor(np.zeros(n), dtype)
     kernel[grid(n)](x, out, n)

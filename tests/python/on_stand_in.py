@@ -10,7 +10,7 @@ import triton
 
 import ascend_tune
 from ascend_tune import TuneError, TuneWarning, autotune
-from kernels import blocks, grid, halve, shifted
+from kernels import blocks, grid, halve, halve_in_a_loop, shifted
 from tensors import Tensor
 
 
@@ -97,3 +97,12 @@ def test_a_fault_ends_the_tuning_with_the_way_out():
     assert "BLOCK=512:fault" in os.environ["STAND_IN_FAULTS"]
     with pytest.raises(TuneError, match=r"faulted the device.*Capture the kernel"):
         launch(autotune(blocks(2048, 512), ["n"])(halve), 8000)
+
+
+def test_a_configuration_that_loses_its_multi_buffering_is_dropped():
+    kernel = autotune(blocks(4096, 32768), ["n"])(halve_in_a_loop)
+    kernel[(1,)](X, OUT, 8000)
+    assert {trial["config"]["BLOCK"]: trial["outcome"]["kind"] for trial in kernel.trials}[
+        32768
+    ] == "fallback"
+    assert kernel.best_config.kwargs == {"BLOCK": 4096}

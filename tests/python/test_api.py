@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ascend_tune
-from ascend_tune import InputError, TuneError
+from ascend_tune import InputError
 from kernels import PACKAGE, command
 
 
@@ -89,7 +89,11 @@ def test_the_names_and_arguments_of_the_first_release_are_kept():
         "Autotuner.bench_time": "",
         "Autotuner.run": "grid warmup",
         "Autotuner.warmup": "grid",
-        "autotune": "configs key hints prune_configs_by reset_to_zero restore_value pre_hook post_hook warmup rep use_cuda_graph do_bench cache_results auto_profile_dir default where check tolerance budget seconds",
+        "autotune": (
+            "configs key hints prune_configs_by reset_to_zero restore_value "
+            "pre_hook post_hook warmup rep use_cuda_graph do_bench cache_results "
+            "auto_profile_dir default where check tolerance budget seconds"
+        ),
     }
     for name, arguments in released.items():
         found = operator.attrgetter(name)(ascend_tune)

@@ -283,7 +283,10 @@ def test_a_winner_serves_only_the_space_check_and_timer_that_it_was_tuned_under(
     assert winner(where=lambda config: config["BLOCK"] < 64, **prefers(64).hooks) == 32
     assert winner(**prefers(64).hooks) == 64
     clock = prefers(32)
-    assert winner(do_bench=lambda call, quantiles: clock.do_bench(call, quantiles), post_hook=clock.post_hook) == 32
+    assert (
+        winner(do_bench=lambda call, quantiles: clock.do_bench(call, quantiles), post_hook=clock.post_hook)
+        == 32
+    )
 
     assert winner(skips_its_tail, check=False, **prefers(64).hooks) == 64
     ascend_tune.configure(frozen=True)

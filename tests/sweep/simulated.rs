@@ -63,10 +63,7 @@ fn faults_that_show_only_at_the_tuned_shape_leave_no_winner() {
         &[("1048576", "3221225472"), ("[1024]", "[16384]"), ("'cdiv(n, B)'", "'cdiv(n, B * 4)'")],
     );
     let source = std::fs::read_to_string(wide.path("k/kernel.py.j2")).unwrap();
-    wide.write(
-        "k/kernel.py.j2",
-        &source.replace("tl.program_id(0)", "tl.program_id(0) * 4"),
-    );
+    wide.write("k/kernel.py.j2", &source.replace("tl.program_id(0)", "tl.program_id(0) * 4"));
     for (sandbox, kind) in [(capped, "unwritten_output"), (wide, "offset_overflow")] {
         assert_eq!(finding(&sandbox, kind, 0)["severity"], "error");
         assert!(sandbox.fails("sweep ./k -d 910b", 1).contains("kernel.py.j2:7"));

@@ -75,16 +75,22 @@ class Manifest:
             values = self.params[tile]["values"] if tile in self.params else ""
             # If the program itself has no such tile, the source was misread.
             if not isinstance(values, str) and max(values) >= max(self.sizes.columns[size]):
-                rules.append({"require": f"{tile} >= {size}", "why": f"the kernel takes all of {size} in one tile"})
+                rules.append(
+                    {"require": f"{tile} >= {size}", "why": f"the kernel takes all of {size} in one tile"}
+                )
         return rules
 
     def inputs(self) -> str:
         """A `reference.py` that gives the checks the program's own integers."""
-        dims, recorded = ", ".join(self.sizes.dims), {tuple(self.shape(row)): row["integers"] for row in self.rows}
+        dims, recorded = (
+            ", ".join(self.sizes.dims),
+            {tuple(self.shape(row)): row["integers"] for row in self.rows},
+        )
         return (
             f"RECORDED = {recorded!r}\n\n\ndef inputs({dims}, xp):\n"
             f"    if ({dims},) not in RECORDED:\n"
-            "        raise ValueError('its integer inputs are known only at the captured shapes; capture this one')\n"
+            "        raise ValueError('its integer inputs are "
+            "known only at the captured shapes; capture this one')\n"
             f"    return {{name: xp.array(values) for name, values in RECORDED[{dims},].items()}}\n"
         )
 

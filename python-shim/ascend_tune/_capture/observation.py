@@ -20,7 +20,8 @@ from .._intercept.symbolic import Symbol, Uncapturable, expression, plain, trace
 
 DTYPES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64", "bool": "int8"}
 DTYPES.update({name: name for name in ("int8", "uint8", "int16", "int32", "int64")})
-# Integer tensors hold lengths and indices, without which a check shows little. Larger ones are taken for data.
+# Integer tensors hold lengths and indices, without which a check shows little. Larger ones are taken for
+# data.
 MAX_INTEGERS = 1 << 16
 RESERVED = frozenset(_native.reserved_names())
 
@@ -109,7 +110,9 @@ class Observation:
         for name, dtype in zip(call.tensors, call.dtypes):
             self.add_tensor(name, dtype)
         known = {*self.form["params"], *self.row["sizes"]}
-        self.form["spans"] = {tile: size for tile, size in kernel.spanning_tiles.items() if {tile, size} <= known}
+        self.form["spans"] = {
+            tile: size for tile, size in kernel.spanning_tiles.items() if {tile, size} <= known
+        }
         grid = self.traced(lambda meta: list(call.grid(meta) if callable(call.grid) else call.grid))
         self.form["grid"] = expression(grid, self.number)
 
@@ -145,7 +148,11 @@ class Observation:
             raise Uncapturable(f"`{name}` is no plain tensor of {', '.join(DTYPES)}")
         role = "in" if name not in flow.written else "inout" if name in flow.read else "out"
         role = role if flow.is_complete else "inout"
-        if dtype in ("int16", "int32", "int64") and role != "out" and 0 < math.prod(tensor.shape) <= MAX_INTEGERS:
+        if (
+            dtype in ("int16", "int32", "int64")
+            and role != "out"
+            and 0 < math.prod(tensor.shape) <= MAX_INTEGERS
+        ):
             self.row["integers"][name] = without_repeats(tensor).tolist()
         axes = list(zip(tensor.shape, tensor.stride())) or [(1, 1)]
         self.form["tensors"][name] = Tensor(role=role, dtype=DTYPES[dtype], rank=len(axes))

@@ -69,8 +69,13 @@ class Recorder:
             # The program being observed must go on, whatever its callbacks and constants are.
             warn(f"{call.kernel.name} is not captured: {error}. `ascend-tune new` starts a folder to fill in")
             return None
-        name = call.captured_as + digest({k: v for k, v in seen.form.items() if k != "spans"}, list(seen.row["sizes"]))[:4]
-        self.folders.setdefault(Path(root, name), Folder(seen.form, call.kernel.source.originals)).rows.append(seen.row)
+        name = (
+            call.captured_as
+            + digest({k: v for k, v in seen.form.items() if k != "spans"}, list(seen.row["sizes"]))[:4]
+        )
+        self.folders.setdefault(
+            Path(root, name), Folder(seen.form, call.kernel.source.originals)
+        ).rows.append(seen.row)
         return seen.row
 
     def flush(self) -> None:
@@ -130,7 +135,8 @@ def merge(path: Path, form: Form, originals: list[tuple[str, str]], fresh: list[
             "kernel.py.j2": template(form["source"]),
             "kernel.toml": manifest.text(),
             "shapes.csv": manifest.shapes_csv(),
-            "calls.json": json.dumps({"version": VERSION, "calls": manifest.rows, "originals": originals}) + "\n",
+            "calls.json": json.dumps({"version": VERSION, "calls": manifest.rows, "originals": originals})
+            + "\n",
             **({"reference.py": manifest.inputs()} if manifest.has_integers else {}),
         }
         for name, text in files.items():

@@ -25,7 +25,8 @@ class Sizes:
         #: Arguments that are no dimensions, as expressions.
         self.derived: dict[str, str] = {}
         self.known = {name: name for name in self.dims}
-        #: Relations that held in every call and may have done so by chance. A shape that breaks one is refused.
+        #: Relations that held in every call and may have done so by chance. A shape that breaks one is
+        #: refused.
         self.assumed: dict[str, None] = {}
         #: Sizes of the grid that are also the tensors' first axis, with their values.
         self.optional: dict[str, int] = {}
@@ -33,7 +34,12 @@ class Sizes:
         for name in re.findall(r"@(\w+)@", form["grid"]):
             column, is_whole_axis = self.columns[name], f"[@{name}@]" in form["grid"]
             is_free = len(set(column)) == 1 and all(column != self.columns[dim] for dim in self.dims)
-            if is_whole_axis and is_free and column[0] >= CHECKED_PROGRAMS and all(first == column for first in firsts):
+            if (
+                is_whole_axis
+                and is_free
+                and column[0] >= CHECKED_PROGRAMS
+                and all(first == column for first in firsts)
+            ):
                 self.optional[name], self.known[name] = column[0], name
         for name in arguments:
             if name in self.columns and name not in self.dims:
@@ -41,11 +47,17 @@ class Sizes:
                     self.derived[name] = text
                 self.known[name] = name
                 if name in form["constexprs"] and text.isdigit():
-                    self.assumed.update(dict.fromkeys(f"{name} == next_pow2({dim})" for dim in self.padded_to(name)))
+                    self.assumed.update(
+                        dict.fromkeys(f"{name} == next_pow2({dim})" for dim in self.padded_to(name))
+                    )
 
     def padded_to(self, name: str) -> list[str]:
         """The dimensions of which a size was always the next power of two."""
-        return [dim for dim in self.dims if self.columns[name] == [1 << (n - 1).bit_length() for n in self.columns[dim]]]
+        return [
+            dim
+            for dim in self.dims
+            if self.columns[name] == [1 << (n - 1).bit_length() for n in self.columns[dim]]
+        ]
 
     def of(self, name: str) -> str:
         """An expression for a size, which becomes a dimension if there is none."""
@@ -57,13 +69,19 @@ class Sizes:
     def explain(self, column: list[int]) -> str | None:
         if set(column) == {1}:
             return "1"
-        named = [name for name in [*self.dims, *self.optional, *self.derived] if set(self.columns[name]) != {1}]
+        named = [
+            name for name in [*self.dims, *self.optional, *self.derived] if set(self.columns[name]) != {1}
+        ]
         for count in range(1, MAX_FACTORS + 1):
             for factors in itertools.combinations(named, count):
                 rows = zip(column, *(self.columns[name] for name in factors))
                 if all(size == math.prod(parts) for size, *parts in rows):
                     for one, twin in itertools.product(factors, self.dims):
-                        if one in self.dims and twin not in factors and self.columns[twin] == self.columns[one]:
+                        if (
+                            one in self.dims
+                            and twin not in factors
+                            and self.columns[twin] == self.columns[one]
+                        ):
                             self.assumed[" == ".join(sorted([one, twin]))] = None
                     return " * ".join(factors)
         if len(set(column)) == 1:

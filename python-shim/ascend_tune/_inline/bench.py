@@ -78,7 +78,9 @@ class Bench:
             "defaults": list(itertools.islice(filter(self.suits, space.defaults()), MAX_DEFAULTS)),
             "budget": limits.budget,
             "seconds": limits.seconds,
-            "tolerance": _native.tolerance(self.call.dtypes) if limits.tolerance is None else limits.tolerance,
+            "tolerance": _native.tolerance(self.call.dtypes)
+            if limits.tolerance is None
+            else limits.tolerance,
             "width": self.host.compilers,
             "method": "the caller's do_bench" if has_own_timer else self.host.method,
             "has_timer": has_own_timer or not self.call.kernel.is_interpreted,
@@ -106,11 +108,17 @@ class Bench:
         def one(point: tuple[int, ...]) -> None:
             config = self.space.config(point)
             try:
-                self.compiled[point] = compiler_log.of(self.host.backend, lambda: self.call.launch(config, warmup=True))
+                self.compiled[point] = compiler_log.of(
+                    self.host.backend, lambda: self.call.launch(config, warmup=True)
+                )
             except Exception as error:
                 self.compiled[point] = error
 
-        fresh = [] if self.call.kernel.is_interpreted else [p for p in map(tuple, points) if p not in self.compiled]
+        fresh = (
+            []
+            if self.call.kernel.is_interpreted
+            else [p for p in map(tuple, points) if p not in self.compiled]
+        )
         if len(fresh) > 1:
             with ThreadPoolExecutor(len(fresh), initializer=self.host.enter_thread) as pool:
                 list(pool.map(one, fresh))
@@ -127,7 +135,9 @@ class Bench:
         found = _native.accesses(str(getattr(binary, "asm", {}).get("ttir", "")))
         if found is None or len(found) != len(names):
             return names, names
-        return [n for n, (reads, _) in zip(names, found) if reads], [n for n, (_, writes) in zip(names, found) if writes]
+        return [n for n, (reads, _) in zip(names, found) if reads], [
+            n for n, (_, writes) in zip(names, found) if writes
+        ]
 
     def admit(self, point: Sequence[int]) -> Any:
         """The configuration at `point`, once all that it may write has been copied."""
@@ -170,7 +180,9 @@ class Bench:
                 answer = self.hooks.do_bench(lambda: run_with_hooks(config), quantiles=(0.5, 0.2, 0.8))
                 return [1e3 * float(answer[0] if isinstance(answer, Sequence) else answer)]
             self.timer = self.timer or self.host.timer()
-            return self.timer([(lambda: self.prepare(config, self.call), lambda: self.call.launch(config))] * count)
+            return self.timer(
+                [(lambda: self.prepare(config, self.call), lambda: self.call.launch(config))] * count
+            )
 
         return self.attempt(time)
 

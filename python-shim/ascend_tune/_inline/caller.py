@@ -1,4 +1,5 @@
-"""What `src/python/serving.rs` asks about a call whose key has not been seen. It decides, and this answers."""
+"""What `src/python/serving.rs` asks about a call whose key has not been seen. It decides, and this
+answers."""
 
 from __future__ import annotations
 
@@ -39,8 +40,16 @@ def quantiles_ms(outcome: dict[str, Any]) -> list[float]:
 
 
 class Caller:
-    def __init__(self, call: Call, candidates: Candidates, hooks: Hooks, limits: Limits, history: History) -> None:
-        self.call, self.candidates, self.hooks, self.limits, self.history = call, candidates, hooks, limits, history
+    def __init__(
+        self, call: Call, candidates: Candidates, hooks: Hooks, limits: Limits, history: History
+    ) -> None:
+        self.call, self.candidates, self.hooks, self.limits, self.history = (
+            call,
+            candidates,
+            hooks,
+            limits,
+            history,
+        )
         self.space = candidates.of(call)
         self.bench: Bench | None = None
         self.has_tuned, self.began = False, 0.0
@@ -108,8 +117,12 @@ class Caller:
         result, history, call = json.loads(text), self.history, self.call
         winner, record, self.has_tuned = self.space.config(result["winner"]), result["record"], True
         history.trials = [trial for _, trial in result["trials"][result["resumed"] :]]
-        configs = (winner if point == result["winner"] else self.space.config(point) for point, _ in result["trials"])
-        history.timings = {c: quantiles_ms(trial["outcome"]) for c, (_, trial) in zip(configs, result["trials"])}
+        configs = (
+            winner if point == result["winner"] else self.space.config(point) for point, _ in result["trials"]
+        )
+        history.timings = {
+            c: quantiles_ms(trial["outcome"]) for c, (_, trial) in zip(configs, result["trials"])
+        }
         history.seconds = time.perf_counter() - self.began
         if result["unstored"]:
             history.unstored[call.key] = winner

@@ -13,7 +13,6 @@ from .space import MAX_LIST_LENGTH, Listed, Ranges, Space, Where, make_config
 from .tiling import Tiling
 
 
-
 def values_of(name: str, values: Any) -> list[Any]:
     is_many = isinstance(values, Iterable) and not isinstance(values, str)
     listed = list(itertools.islice(values, MAX_LIST_LENGTH + 1)) if is_many else [values]

@@ -24,7 +24,10 @@ class Listener:
 
     def run(self, command: Any, **keywords: Any) -> Any:
         done = self.inner.run(command, **keywords)
-        streams = (text.decode(errors="replace") if isinstance(text, bytes) else text for text in (done.stdout, done.stderr))
+        streams = (
+            text.decode(errors="replace") if isinstance(text, bytes) else text
+            for text in (done.stdout, done.stderr)
+        )
         _heard.log = getattr(_heard, "log", "") + "".join(filter(None, streams))
         return done
 
@@ -39,7 +42,8 @@ def listen() -> None:
 
 
 def of(backend: str, build: Callable[[], Any]) -> tuple[Any, str]:
-    """The binary that `build` gives, and what the compiler said when it was made, if we were there to hear."""
+    """The binary that `build` gives, and what the compiler said when it was made, if we were there to
+    hear."""
     if backend != "npu":
         return build(), ""
     from triton.runtime.cache import get_cache_manager

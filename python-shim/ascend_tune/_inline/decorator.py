@@ -81,13 +81,25 @@ class Autotuner:
     use_cuda_graph = cache_results = False
 
     def __init__(self, kernel: Kernel, arguments: Arguments) -> None:
-        self.fn, self.base_fn, self.arg_names, self.keys = kernel.fn, kernel.jitted.fn, kernel.names, kernel.key
+        self.fn, self.base_fn, self.arg_names, self.keys = (
+            kernel.fn,
+            kernel.jitted.fn,
+            kernel.names,
+            kernel.key,
+        )
         self.__name__, self.__doc__ = kernel.name, self.base_fn.__doc__
         hooks, pruners = arguments.hooks, arguments.pruners
-        self.reset_to_zero, self.restore_value, self.do_bench = hooks.reset_to_zero, hooks.restore_value, hooks.do_bench
+        self.reset_to_zero, self.restore_value, self.do_bench = (
+            hooks.reset_to_zero,
+            hooks.restore_value,
+            hooks.do_bench,
+        )
         self.pre_hook, self.post_hook = hooks.reset, hooks.post_hook or (lambda arguments, exception: None)
         self.user_defined_pre_hook, self.user_defined_post_hook = bool(hooks.pre_hook), bool(hooks.post_hook)
-        self.early_config_prune, self.perf_model = pruners.get("early_config_prune"), pruners.get("perf_model")
+        self.early_config_prune, self.perf_model = (
+            pruners.get("early_config_prune"),
+            pruners.get("perf_model"),
+        )
         self.configs_top_k = pruners.get("top_k", 1.0)
         self._kernel, self._arguments, self._history = kernel, arguments, History()
         self._fingerprint: Callable[..., Hashable] = lambda *_: None
@@ -111,7 +123,9 @@ class Autotuner:
         tiling.is_asked |= not configs and (isinstance(given.key, Mapping) or not tiling.ranges)
         self._candidates = Candidates(kernel, configs, tiling, given.pruners, given.default, given.where)
         self._configs = configs if isinstance(configs, list) else list(self._candidates.configs)
-        self._arguments = dataclasses.replace(given, configs=configs if isinstance(configs, Mapping) else self._configs)
+        self._arguments = dataclasses.replace(
+            given, configs=configs if isinstance(configs, Mapping) else self._configs
+        )
         self._history.unstored.clear()
         self._routes.clear()
 
@@ -127,7 +141,8 @@ class Autotuner:
 
     @property
     def trials(self) -> list[dict[str, Any]]:
-        """Each `config` that the latest tuning tried, with its `outcome`: its samples, or why it was dropped."""
+        """Each `config` that the latest tuning tried, with its `outcome`: its samples, or why it was
+        dropped."""
         return self._history.trials
 
     @property
@@ -323,7 +338,9 @@ def autotune(
 
         given = {name: value for name, value in locals().items() if name not in ("positional", "triton")}
         # The two Tritons order them differently, and the program was written for the one that is installed.
-        return autotune(**{**given, **dict(zip(list(inspect.signature(triton.autotune).parameters)[2:], positional))})
+        return autotune(
+            **{**given, **dict(zip(list(inspect.signature(triton.autotune).parameters)[2:], positional))}
+        )
     for name in (name for name in prune_configs_by or () if name not in PRUNERS):
         warn(f"prune_configs_by has no `{name}`: {_native.hint(name, PRUNERS)}")
     for name, limit in (("budget", budget), ("seconds", seconds), ("tolerance", tolerance)):

@@ -36,7 +36,10 @@ def storable(value: Any) -> Any:
 def code_of(function: Any) -> Any:
     """What tells a callback from another, the same in every process."""
     if isinstance(function, functools.partial):
-        plain = [*map(literal, function.args), *(f"{name}={literal(v)}" for name, v in function.keywords.items())]
+        plain = [
+            *map(literal, function.args),
+            *(f"{name}={literal(v)}" for name, v in function.keywords.items()),
+        ]
         return [code_of(function.func), *plain]
     try:
         return inspect.getsource(function).strip()
@@ -75,12 +78,15 @@ class Kernel:
         self.constexprs = {name for name, p in parameters.items() if "constexpr" in str(p.annotation)}
         self.key = [key] if isinstance(key, str) else list(key or ())
         for name in (name for name in self.key if name not in self.names):
-            warn(f"key names `{name}`, which {self.name} does not take: {_native.hint(str(name), self.names)}")
+            warn(
+                f"key names `{name}`, which {self.name} does not take: {_native.hint(str(name), self.names)}"
+            )
         self.key = [name for name in self.key if name in self.names]
 
     @functools.cached_property
     def fingerprint(self) -> Callable[..., Hashable]:
-        """Launches with one fingerprint take one configuration, so it holds the sizes that a tile must span."""
+        """Launches with one fingerprint take one configuration, so it holds the sizes that a tile must
+        span."""
         by_value = {*self.key, *self.constexprs, *self.spanning_tiles.values()}
         return _native.Fingerprint([name in by_value for name in self.names], set(self.names) - by_value).of
 

@@ -14,8 +14,8 @@ from .settings import warn
 COPIES = 12
 # For an integer output, where NaN cannot mark what a configuration leaves unwritten.
 UNWRITTEN = 85
-# By bytes: a change of one unit in the last place, and how many times its effect may be rounding. Sums are kept in
-# FP32 or wider, so they round less than a 16-bit input does.
+# By bytes: a change of one unit in the last place, and how many times its effect may be rounding. Sums are
+# kept in FP32 or wider, so they round less than a 16-bit input does.
 ROUNDING = {2: (2.0**-7, 0.25), 4: (2.0**-23, 16.0), 8: (2.0**-52, 16.0)}
 
 
@@ -31,7 +31,9 @@ def is_float(tensor: Any) -> bool:
 
 def without_repeats(tensor: Any) -> Any:
     """A broadcast view cannot be copied into."""
-    return tensor[tuple(slice(None if stride else 1) for stride in tensor.stride())] if tensor.shape else tensor
+    return (
+        tensor[tuple(slice(None if stride else 1) for stride in tensor.stride())] if tensor.shape else tensor
+    )
 
 
 def numbers(tensor: Any) -> Any:
@@ -71,9 +73,14 @@ class Tensors:
             if size <= self.room or name in self.asked:
                 self.originals[name], self.room = self.all[name].clone(), self.room - size
             else:
-                warn(f"{self.call.kernel.name}: `{name}` is too large to copy, so it is not checked or restored")
+                warn(
+                    f"{self.call.kernel.name}: `{name}` is too "
+                    "large to copy, so it is not checked or restored"
+                )
         inputs = [extent(t) for name, t in self.all.items() if name in self.read or name not in self.written]
-        spans = {name: extent(self.all[name]) for name in self.originals if name not in self.asked - set(written)}
+        spans = {
+            name: extent(self.all[name]) for name in self.originals if name not in self.asked - set(written)
+        }
         # What the default left alone keeps its values for all, or they could not be compared.
         spans = {name: span for name, span in spans.items() if self.expected is None or name in self.blank}
         self.blank = [
@@ -94,24 +101,44 @@ class Tensors:
             self.all[name].copy_(original)
 
     def outputs(self) -> dict[str, Any]:
-        return {name: self.all[name] for name in self.originals if self.checked is None or name in self.checked}
+        return {
+            name: self.all[name] for name in self.originals if self.checked is None or name in self.checked
+        }
 
     def has_only_zeros(self) -> bool:
         """Among the real numbers that the kernel reads."""
-        inputs = [self.originals.get(name, t) for name, t in self.all.items() if name in self.read and is_float(t)]
+        inputs = [
+            self.originals.get(name, t) for name, t in self.all.items() if name in self.read and is_float(t)
+        ]
         return bool(inputs and self.outputs()) and not any(bool((numbers(t) != 0).any()) for t in inputs)
 
     def errors(self, noise: dict[str, float]) -> dict[str, dict[str, float] | None]:
         expected = {**self.originals, **(self.expected or {})}
-        return {name: difference(found, expected[name], noise.get(name, 0)) for name, found in self.outputs().items()}
+        return {
+            name: difference(found, expected[name], noise.get(name, 0))
+            for name, found in self.outputs().items()
+        }
 
     def nudged_inputs(self) -> tuple[dict[str, Any], float]:
-        """Copies of the inputs with some elements changed in their last place, and the factor for their effect."""
+        """Copies of the inputs with some elements changed in their last place, and the factor for their
+        effect."""
         copies, factors = {}, [0.0]
         for name, tensor in self.all.items():
-            is_plain = self.call.named[name] is self.call.tensors[name] and tensor.shape == self.call.tensors[name].shape
-            size, is_input = math.prod(tensor.shape) * tensor.element_size(), name in self.read and name not in self.blank
-            if not (is_plain and is_input and is_float(tensor) and tensor.element_size() in ROUNDING and size <= self.room):
+            is_plain = (
+                self.call.named[name] is self.call.tensors[name]
+                and tensor.shape == self.call.tensors[name].shape
+            )
+            size, is_input = (
+                math.prod(tensor.shape) * tensor.element_size(),
+                name in self.read and name not in self.blank,
+            )
+            if not (
+                is_plain
+                and is_input
+                and is_float(tensor)
+                and tensor.element_size() in ROUNDING
+                and size <= self.room
+            ):
                 continue
             if name in self.written and not self.call.kernel.is_interpreted:
                 continue

@@ -99,7 +99,9 @@ class Description:
         options = {
             name: value
             for name, value in options.items()
-            if is_plain(value) and name not in (*LAUNCH_KEYWORDS, *kept) and (name in given or name not in blank)
+            if is_plain(value)
+            and name not in (*LAUNCH_KEYWORDS, *kept)
+            and (name in given or name not in blank)
         }
         self.document.update(
             listed=self.listed,
@@ -125,12 +127,20 @@ class Description:
 
     def tabulated(self, tuned: list[str]) -> dict[str, str]:
         """The same from a run for each listed configuration, for callbacks that do more than arithmetic."""
-        rows = {plain([row.get(name, 0) for name in tuned]): self.evaluate(row) for row in self.listed or [{}]}
+        rows = {
+            plain([row.get(name, 0) for name in tuned]): self.evaluate(row) for row in self.listed or [{}]
+        }
         first, expressions = next(iter(rows.values())), {}
         for name in ["", *self.call.jitted.arg_names]:
-            others = {at: row[name] for at, row in rows.items() if row[name] is not first[name] and row[name] != first[name]}
+            others = {
+                at: row[name]
+                for at, row in rows.items()
+                if row[name] is not first[name] and row[name] != first[name]
+            }
             if name not in tuned and (others or not name):
-                tests = (f"{plain(value)} if [{', '.join(tuned)}] == {at} else " for at, value in others.items())
+                tests = (
+                    f"{plain(value)} if [{', '.join(tuned)}] == {at} else " for at, value in others.items()
+                )
                 expressions[name] = "".join(tests) + plain(first[name])
         return expressions
 
@@ -138,7 +148,11 @@ class Description:
         names, constants = self.call.jitted.arg_names, constant_names(self.call.jitted)
         tuned = [name for name in names if any(name in row for row in self.listed)]
         derived = {name for layer in self.call.layers for name in getattr(layer, "values", None) or ()}
-        sizes = [name for name in constants if type(self.values.get(name)) is int and name not in (*tuned, *derived)]
+        sizes = [
+            name
+            for name in constants
+            if type(self.values.get(name)) is int and name not in (*tuned, *derived)
+        ]
         expressions = None
         for free in (tuned + sizes, tuned):
             try:
@@ -149,13 +163,19 @@ class Description:
         expressions = expressions or self.tabulated(tuned)
         self.document["grid"] = expressions.pop("")
 
-        self.memory = allocations({name: self.values[name] for name in names if is_tensor(self.values.get(name))})
+        self.memory = allocations(
+            {name: self.values[name] for name in names if is_tensor(self.values.get(name))}
+        )
         arguments: dict[str, Any] = {name: {"expression": text} for name, text in expressions.items()}
         for place, allocation in enumerate(self.memory):
             for name, tensor in allocation.members.items():
                 if type_name(tensor) not in TYPES:
                     raise Uncapturable(f"`{name}` holds {type_name(tensor)}, which a capture cannot")
-                pointer = {"tensor": place, "offset": tensor.data_ptr() - allocation.start, "dtype": type_name(tensor)}
+                pointer = {
+                    "tensor": place,
+                    "offset": tensor.data_ptr() - allocation.start,
+                    "dtype": type_name(tensor),
+                }
                 arguments[name] = {"pointer": pointer}
         for name in (name for name in names if name not in (*tuned, *arguments)):
             arguments[name] = self.argument(name, name in constants)

@@ -1,4 +1,5 @@
-"""Jitted functions by file and name, for commands that work on the live source. Run as a program, with a request."""
+"""Jitted functions by file and name, for commands that work on the live source. Run as a program, with a
+request."""
 
 from __future__ import annotations
 
@@ -26,10 +27,14 @@ def definitions_of(file: str) -> ModuleType:
     sys.path.insert(0, str(Path(file).resolve().parent))
     for node in ast.parse(Path(file).read_bytes(), file).body:
         calls = [ast.unparse(call.func) for call in ast.walk(node) if isinstance(call, ast.Call)]
-        is_constant = isinstance(node, (ast.Assign, ast.AnnAssign)) and all("constexpr" in call for call in calls)
+        is_constant = isinstance(node, (ast.Assign, ast.AnnAssign)) and all(
+            "constexpr" in call for call in calls
+        )
         if isinstance(node, ast.FunctionDef):
             # An autotuner's list may need a device, and only the function is wanted.
-            node.decorator_list = [d for d in node.decorator_list if "jit" in ast.unparse(d).partition("(")[0]]
+            node.decorator_list = [
+                d for d in node.decorator_list if "jit" in ast.unparse(d).partition("(")[0]
+            ]
         if is_constant or isinstance(node, DEFINITIONS):
             with contextlib.suppress(Exception):
                 exec(compile(ast.Module([node], []), file, "exec"), vars(module))
@@ -58,7 +63,11 @@ def describe(file: str, module: str | None, name: str) -> dict[str, Any]:
         is_constant, value = found.name in constants, unwrapped(found.default)
         kind = "constant" if is_constant else "scalar"
         default = {kind: value} if is_plain(value) and type(value) is not str else {"python": literal(value)}
-        return {"name": found.name, "is_constant": is_constant, "default": None if value is found.empty else default}
+        return {
+            "name": found.name,
+            "is_constant": is_constant,
+            "default": None if value is found.empty else default,
+        }
 
     parameters = [parameter(found) for found in inspect.signature(kernel.fn).parameters.values()]
     return {"launch": about_function(kernel), "parameters": parameters}

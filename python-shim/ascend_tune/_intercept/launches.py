@@ -120,8 +120,15 @@ class Interceptor:
         finally:
             vars(self.current).pop("call", None)
 
-    def launch(self, call: Wrapped, configs: list[Any], keywords: dict[str, Any], run: Callable[..., Any]) -> Any:
-        identity = (call.jitted, *map(fingerprint, call.args), *keywords, *map(fingerprint, keywords.values()))
+    def launch(
+        self, call: Wrapped, configs: list[Any], keywords: dict[str, Any], run: Callable[..., Any]
+    ) -> Any:
+        identity = (
+            call.jitted,
+            *map(fingerprint, call.args),
+            *keywords,
+            *map(fingerprint, keywords.values()),
+        )
         if not callable(call.grid):
             identity += tuple(map(int, call.grid))
         described = None
@@ -151,9 +158,13 @@ class Interceptor:
                     raise
         raise AssertionError("the last configuration raises")
 
-    def prepare(self, call: Wrapped, configs: list[Any], config: dict[str, Any], keywords: dict[str, Any]) -> Any:
+    def prepare(
+        self, call: Wrapped, configs: list[Any], config: dict[str, Any], keywords: dict[str, Any]
+    ) -> Any:
         """The launch's keywords under `config`, whose hook this runs."""
-        alike = (c for c in configs if all(config.get(name, value) == value for name, value in c.kwargs.items()))
+        alike = (
+            c for c in configs if all(config.get(name, value) == value for name, value in c.kwargs.items())
+        )
         listed = next(alike, configs[0] if configs else None)
         tuned = {**settings_of(listed), **config}
         keywords = {**keywords, **call.keywords(tuned), **(config if self.settings["serves"] else {})}
@@ -174,10 +185,13 @@ class Interceptor:
         return answer["name"], answer["config"]
 
     def contents(self, described: Description) -> list[bytes]:
-        """Integers first, then the smallest, while there is room. It notes their digests in the description."""
+        """Integers first, then the smallest, while there is room. It notes their digests in the
+        description."""
         room, kept = self.settings["max_data"], {}
         pairs = enumerate(zip(described.memory, described.document.get("tensors", ())))
-        for place, (memory, tensor) in sorted(pairs, key=lambda p: ("float" in p[1][1]["dtype"], p[1][0].stop - p[1][0].start)):
+        for place, (memory, tensor) in sorted(
+            pairs, key=lambda p: ("float" in p[1][1]["dtype"], p[1][0].stop - p[1][0].start)
+        ):
             if not (memory.is_blank or memory.is_missing) and memory.stop - memory.start <= room:
                 kept[place] = memory.read(self.settings["chip"] is not None)
                 room -= len(kept[place])

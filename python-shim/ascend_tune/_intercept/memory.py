@@ -28,7 +28,9 @@ def base(value: Any) -> Any:
 def extent(tensor: Any) -> range:
     """The addresses from its first byte to past its last."""
     last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
-    return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size() * bool(tensor.numel()))
+    return range(
+        tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size() * bool(tensor.numel())
+    )
 
 
 @dataclass

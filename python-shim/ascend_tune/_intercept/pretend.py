@@ -52,7 +52,11 @@ def add_triton_driver(chip: Chip) -> None:
     from ..worker import backports
 
     backports.install()
-    properties = {"num_aicore": chip["cube_cores"], "num_vectorcore": chip["vector_cores"], "max_shared_mem": 1}
+    properties = {
+        "num_aicore": chip["cube_cores"],
+        "num_vectorcore": chip["vector_cores"],
+        "max_shared_mem": 1,
+    }
     utils = SimpleNamespace(
         get_device_properties=lambda device=None: dict(properties),
         get_arch=lambda: chip["name"],

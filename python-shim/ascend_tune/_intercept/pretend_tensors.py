@@ -108,7 +108,9 @@ def dispatch(op: Any, *args: Any, **kwargs: Any) -> Any:
     outputs = [a.name for a in schema.arguments if a.alias_info is not None and a.alias_info.is_write]
     written = [leaf for leaf in tree_leaves([given.get(output) for output in outputs]) if is_pretend(leaf)]
     unread = [output for output in outputs if output in kwargs or name in OVERWRITING]
-    read = [leaf for leaf in tree_leaves([v for k, v in given.items() if k not in unread]) if is_pretend(leaf)]
+    read = [
+        leaf for leaf in tree_leaves([v for k, v in given.items() if k not in unread]) if is_pretend(leaf)
+    ]
     cause = next(filter(None, (skipped.cause_of(tensor.untyped_storage()) for tensor in read)), None)
     if name in PRODUCTS and math.prod(read[-2].shape) * read[-1].shape[-1] > MAX_PRODUCT:
         cause = cause or f"torch.{name}"
@@ -163,7 +165,11 @@ def register() -> None:
     everything, some = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
     LIBRARIES.extend([everything, some])
     everything.fallback(dispatch, "PrivateUse1")
-    own = {"empty.memory_format": empty, "empty_strided": empty_strided, "_copy_from": copy_from}
+    own: dict[str, Any] = {
+        "empty.memory_format": empty,
+        "empty_strided": empty_strided,
+        "_copy_from": copy_from,
+    }
     # Their general forms would ask the device for operations that only a real back end has.
     for name in ("convolution", "convolution_backward", "native_layer_norm", "native_group_norm"):
         own[name] = functools.partial(dispatch, getattr(aten, name).default)

@@ -53,7 +53,11 @@ class Wrapped:
             return list(self.tuner.configs)
         self.tuner.nargs = self.named({})
         try:
-            return list(self.tuner.prune_configs({**self.keywords({}, self.tuner), "grid": self.grid, "warmup": False}))
+            return list(
+                self.tuner.prune_configs(
+                    {**self.keywords({}, self.tuner), "grid": self.grid, "warmup": False}
+                )
+            )
         finally:
             self.tuner.nargs = None
 

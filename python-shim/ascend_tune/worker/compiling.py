@@ -80,7 +80,8 @@ class Compiler:
     def compile(self, program: Program, lines: bool | None = None) -> list[Report]:
         """A report for each stage. Stages that configurations share are compiled once.
 
-        `lines` says whether the IR keeps the kernel's lines, which changes the binary. None leaves it to the user.
+        `lines` says whether the IR keeps the kernel's lines, which changes the binary. None leaves it to the
+        user.
         """
         os.environ.pop(NO_LINES, None)
         os.environ.update(self.users_setting if lines is None else {NO_LINES: "0" if lines else "1"})

@@ -39,7 +39,9 @@ def numbers(handle: Any) -> Any:
 
 
 def holding(values: Any, dtype: Any) -> Any:
-    data = bfloat16.narrow(values) if dtype.is_bf16() else np.asarray(values, interpreter._get_np_dtype(dtype))
+    data = (
+        bfloat16.narrow(values) if dtype.is_bf16() else np.asarray(values, interpreter._get_np_dtype(dtype))
+    )
     return interpreter.TensorHandle(data, dtype)
 
 
@@ -57,7 +59,9 @@ def window(*axes: Any) -> tuple[slice, ...]:
 
 def extract_slice(source: Any, offsets: Any, sizes: Any, strides: Any) -> Any:
     part = source.handle.data[window(offsets, sizes, strides)].copy()
-    return tl.tensor(interpreter.TensorHandle(part, source.dtype), tl.block_type(source.dtype, list(part.shape)))
+    return tl.tensor(
+        interpreter.TensorHandle(part, source.dtype), tl.block_type(source.dtype, list(part.shape))
+    )
 
 
 def insert_slice(source: Any, part: Any, offsets: Any, sizes: Any, strides: Any) -> Any:
@@ -101,7 +105,9 @@ def accept(builder: Any) -> None:
     builder.create_gather = lambda source, index, axis: interpreter.TensorHandle(
         np.take_along_axis(source.data, index.data, axis), source.dtype.scalar
     )
-    builder.create_flip = lambda source, axis: interpreter.TensorHandle(np.flip(source.data, axis), source.dtype.scalar)
+    builder.create_flip = lambda source, axis: interpreter.TensorHandle(
+        np.flip(source.data, axis), source.dtype.scalar
+    )
     builder.create_tanh = lambda source: builder.unary_op(source, np.tanh)
     builder.create_sort, builder.create_extern_elementwise = sort, extern
     patch = interpreter._patch_lang

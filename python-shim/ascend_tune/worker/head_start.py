@@ -37,7 +37,8 @@ def build_cuda_launcher(compiled: Any) -> None:
 
 
 def build_npu_launcher(compiled: Any) -> None:
-    """Each signature needs a C++ module. The first also precompiles a header, which is not safe to race for."""
+    """Each signature needs a C++ module. The first also precompiles a header, which is not safe to race
+    for."""
     global _has_npu_header
     if not os.environ.get("ASCEND_HOME_PATH"):
         return

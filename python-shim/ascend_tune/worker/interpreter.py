@@ -61,7 +61,9 @@ def mend_parameters_named_as_options() -> None:
     def by_position(executor: Any, *args: Any, **kwargs: Any) -> Any:
         if reserved.isdisjoint(executor.arg_names) or kwargs.get("warmup"):
             return launch(executor, *args, **kwargs)
-        bound = inspect.signature(executor.fn).bind(*args, **{n: kwargs[n] for n in executor.arg_names if n in kwargs})
+        bound = inspect.signature(executor.fn).bind(
+            *args, **{n: kwargs[n] for n in executor.arg_names if n in kwargs}
+        )
         bound.apply_defaults()
         return launch(executor, *bound.args)
 
@@ -72,7 +74,9 @@ def mend_python_scalars() -> None:
     """A compiler makes tensors of loop counters and of float arguments, so kernels call `.to` on them."""
 
     def scalar(value: float, dtype: Any) -> Any:
-        return tl.tensor(interpreter.TensorHandle(np.array([value], interpreter._get_np_dtype(dtype)), dtype), dtype)
+        return tl.tensor(
+            interpreter.TensorHandle(np.array([value], interpreter._get_np_dtype(dtype)), dtype), dtype
+        )
 
     def counters(steps: range, *bounds: Any) -> Iterator[Any]:
         is_wide = any(getattr(bound, "dtype", None) == tl.int64 for bound in bounds)
@@ -90,7 +94,9 @@ def mend_python_scalars() -> None:
     interpreter.ascend_tune_counters = counters
     interpreter.ASTTransformer.visit_For = visit_for
     convert = interpreter._implicit_cvt
-    interpreter._implicit_cvt = lambda value: scalar(value, tl.float32) if type(value) is float else convert(value)
+    interpreter._implicit_cvt = lambda value: (
+        scalar(value, tl.float32) if type(value) is float else convert(value)
+    )
 
 
 def mend_integer_sums() -> None:
@@ -133,7 +139,8 @@ def mend_repeated_patching() -> None:
 
 
 def mend_descriptor_strides() -> None:
-    """Triton 3.4 and 3.5 want a descriptor's strides to be multiples of 16 elements, where they mean bytes."""
+    """Triton 3.4 and 3.5 want a descriptor's strides to be multiples of 16 elements, where they mean
+    bytes."""
 
     def validate(self: Any) -> None:
         size = self.base.dtype.element_ty.primitive_bitwidth // 8

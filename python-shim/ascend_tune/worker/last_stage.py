@@ -35,7 +35,9 @@ def intercepted(environment: Mapping[str, str]) -> dict[str, str]:
 def wrappers(programs: tuple[str | None, ...], for_950: str | None, install_path: str | None) -> str:
     """With no CANN they succeed, since the 950's compiler starts again four times if its last stage fails."""
     folder = tempfile.mkdtemp()
-    restore = f"export {INSTALL_PATH}={shlex.quote(install_path)}" if install_path else f"unset {INSTALL_PATH}"
+    restore = (
+        f"export {INSTALL_PATH}={shlex.quote(install_path)}" if install_path else f"unset {INSTALL_PATH}"
+    )
     for name, program in zip(PROGRAMS, programs):
         rest = f'exec {shlex.quote(program)} "$@"' if program else "exit 0"
         script = Path(folder, name)

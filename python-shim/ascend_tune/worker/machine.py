@@ -28,7 +28,8 @@ class Machine(Protocol):
         """The compile options that a launch here takes."""
 
     def prepare_triton(self) -> None:
-        """Called before a kernel is loaded. A worker that serves the simulator seldom imports Triton at all."""
+        """Called before a kernel is loaded. A worker that serves the simulator seldom imports Triton at
+        all."""
 
     def event(self) -> Any:
         """A recorded event, with torch's `query` and `elapsed_time`."""

@@ -90,7 +90,11 @@ class Service:
             # A device that waits for a lost rank would never answer.
             is_cut_off = operation in self.communicating
             poisoned = is_cut_off or (self.machine is not None and not self.machine.is_healthy())
-            failure = {"reason": describe(error), "place": getattr(error, "place", None), "poisoned": poisoned}
+            failure = {
+                "reason": describe(error),
+                "place": getattr(error, "place", None),
+                "poisoned": poisoned,
+            }
             return json.dumps({"failed": failure}).encode(), b""
         self.account.book(operation, arguments, began, operation in self.communicating)
         if isinstance(result, bytes):

@@ -53,7 +53,9 @@ impl Coupling {
     /// A term of `potential` that whole quanta cannot hold: its shell, its place in the table, and what it becomes.
     pub fn lost_term(&self, potential: &Potential) -> Option<(usize, usize, f64, f64)> {
         let unit = if potential.energy_unit() == "meV" { 1e3 } else { 1.0 };
-        let is_lost = |given: f64, held: f64, negligible: f64| (given - held).abs() > (unit * negligible).max(MAX_ROUNDING * given.abs());
+        let is_lost = |given: f64, held: f64, negligible: f64| {
+            (given - held).abs() > (unit * negligible).max(MAX_ROUNDING * given.abs())
+        };
         potential.shells.iter().enumerate().find_map(|(m, shell)| {
             let squared = (potential.lattice().shell(m).len() as f64).powi(2);
             let pairs = shell
@@ -63,9 +65,14 @@ impl Coupling {
                 .map(|(given, quanta)| (*given, 2.0 * f64::from(*quanta), NEGLIGIBLE_ENERGY))
                 .enumerate();
             let squares = shell.quadratic.iter().zip(self.quadratic.get(m).into_iter().flatten());
-            let terms = pairs
-                .chain(squares.map(|(given, quanta)| (*given, squared * f64::from(*quanta), NEGLIGIBLE_QUADRATIC)).enumerate());
-            let mut lost = terms.filter(|(_, (given, quanta, negligible))| is_lost(*given, quanta * self.quantum, *negligible));
+            let terms = pairs.chain(
+                squares
+                    .map(|(given, quanta)| (*given, squared * f64::from(*quanta), NEGLIGIBLE_QUADRATIC))
+                    .enumerate(),
+            );
+            let mut lost = terms.filter(|(_, (given, quanta, negligible))| {
+                is_lost(*given, quanta * self.quantum, *negligible)
+            });
             lost.next().map(|(place, (given, quanta, _))| (m, place, given, quanta * self.quantum))
         })
     }

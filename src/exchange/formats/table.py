@@ -29,7 +29,10 @@ def lookup(
             device in (None, row["device"])
             and (dtype is None or str(dtype).rpartition(".")[2] == row["dtype"])
             and all(arguments.get(name, value) == value for name, value in row["fixed"].items())
-            and (not row["exact"] or all(arguments.get(name, size) == size for name, size in row["sizes"].items()))
+            and (
+                not row["exact"]
+                or all(arguments.get(name, size) == size for name, size in row["sizes"].items())
+            )
         )
 
     def rank(row: dict[str, Any]) -> tuple[int, int, float]:
