@@ -49,7 +49,7 @@ enum Chips {
 use Chips::{All, Before950, Only950};
 
 /// Options that Triton-Ascend does nothing with but pass them on as a flag.
-const FLAG_OPTIONS: [(&str, &str, Chips); 21] = [
+const FLAG_OPTIONS: [(&str, &str, Chips); 22] = [
     ("disable_auto_cv_workspace_manage", "--disable-auto-cv-work-space-manage", All),
     ("sync_solver", "--enable-hivm-graph-sync-solver", All),
     ("unit_flag", "--enable-hivm-unit-flag-sync", All),
@@ -62,6 +62,7 @@ const FLAG_OPTIONS: [(&str, &str, Chips); 21] = [
     ("storage_align", "--enable-hivm-auto-storage-align", All),
     ("ops_reorder", "--enable-ops-reorder", All),
     ("code_motion", "--enable-code-motion", All),
+    ("enable_code_motion", "--enable-code-motion", All),
     ("enable_preload", "--enable-preload", All),
     ("enable_flatten", "--enable-flatten", All),
     ("enable_drop_unit_dims", "--enable-drop-unit-dims", All),

@@ -48,6 +48,15 @@ def test_the_chips_time_is_ranked_and_overflows_and_wrong_results_are_dropped_wi
     assert kernel.trials is trials
 
 
+def test_a_configuration_that_loses_its_multi_buffering_is_dropped():
+    kernel = autotune(blocks(4096, 32768), ["n"])(halve_in_a_loop)
+    kernel[(1,)](X, OUT, 8000)
+    assert {trial["config"]["BLOCK"]: trial["outcome"]["kind"] for trial in kernel.trials}[
+        32768
+    ] == "fallback"
+    assert kernel.best_config.kwargs == {"BLOCK": 4096}
+
+
 def test_when_nothing_fits_the_error_names_the_limit_and_the_closest_miss():
     with pytest.raises(TuneError, match="BLOCK=65536 needs 262144 bytes of UB, which has 196608"):
         launch(autotune(blocks(131072, 65536), ["n"])(halve), 8000)
@@ -97,12 +106,3 @@ def test_a_fault_ends_the_tuning_with_the_way_out():
     assert "BLOCK=512:fault" in os.environ["STAND_IN_FAULTS"]
     with pytest.raises(TuneError, match=r"faulted the device.*Capture the kernel"):
         launch(autotune(blocks(2048, 512), ["n"])(halve), 8000)
-
-
-def test_a_configuration_that_loses_its_multi_buffering_is_dropped():
-    kernel = autotune(blocks(4096, 32768), ["n"])(halve_in_a_loop)
-    kernel[(1,)](X, OUT, 8000)
-    assert {trial["config"]["BLOCK"]: trial["outcome"]["kind"] for trial in kernel.trials}[
-        32768
-    ] == "fallback"
-    assert kernel.best_config.kwargs == {"BLOCK": 4096}
