@@ -33,7 +33,7 @@ pub fn merge(mut manifest: Table) -> Result<Table, String> {
             entries
                 .iter()
                 .any(Option::is_some)
-                .then(|| entries.into_iter().flatten().cloned().flatten().collect())
+                .then(|| entries.into_iter().flatten().flat_map(Table::clone).collect())
         };
         let merged = merge_param(on(&ascend), on(&cuda));
         params.insert(name.clone(), merged.into());

@@ -19,7 +19,7 @@ fn download(blas: &mut Borrowing, buffer: Buffer) -> Vec<f32> {
 #[test]
 fn calls_keep_to_blas_around_the_kernels() {
     // They share one worker, and each frees what it held.
-    let mut bench = crate::workbench();
+    let mut bench = crate::workbench("910b");
     for check in
         [a_series_has_one_configuration, empty_sizes_do_what_blas_does, misuse_is_refused_and_changes_nothing]
     {

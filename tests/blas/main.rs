@@ -17,9 +17,9 @@ fn routines() -> Vec<String> {
     forms.chain(["ssymm", "ssyrk", "ssyr2k", "ssymv", "strmv", "ctrmv"].map(String::from)).collect()
 }
 
-/// The 910B, or the device in `BLAS_TEST_DEVICE` with the Python in `BLAS_TEST_PYTHON`.
-fn workbench() -> Workbench {
-    let device = std::env::var("BLAS_TEST_DEVICE").unwrap_or_else(|_| "910b".to_owned());
+/// `usual`, or the device in `BLAS_TEST_DEVICE` with the Python in `BLAS_TEST_PYTHON`.
+fn workbench(usual: &str) -> Workbench {
+    let device = std::env::var("BLAS_TEST_DEVICE").unwrap_or_else(|_| usual.to_owned());
     let python = std::env::var_os("BLAS_TEST_PYTHON").map_or_else(common::python, Into::into);
     Workbench::open(&device, Some(&python), Some(&common::Sandbox::new().path("none"))).unwrap()
 }

@@ -152,7 +152,8 @@ fn every_routine_agrees_with_scipy_and_touches_nothing_else() {
     let covered: BTreeSet<String> = cases.iter().map(|case| case.routine.clone()).collect();
     assert_eq!(covered, crate::routines().into_iter().collect());
 
-    let (mut blas, mut faults) = (Blas::new(crate::workbench()), Vec::new());
+    // The simulator would need a compilation for each case. It checks every routine's shipped record.
+    let (mut blas, mut faults) = (Blas::new(crate::workbench("interpreter")), Vec::new());
     for case in cases {
         if let Err(fault) =
             case.run(&mut blas).map_err(|error| error.to_string()).and_then(|found| case.judge(&found))

@@ -27,7 +27,7 @@ fn hard_fp64_files_are_multiplied_within_a_rounding_of_the_exact_product() {
 
 #[test]
 fn a_sum_too_long_for_int32_is_exact() {
-    let (mut blas, k) = (Blas::new(bench()), 140_000);
+    let (mut blas, k) = (Blas::new(bench("910b")), 140_000);
     let session = blas.session().unwrap();
     let [a, b, c] = [k, k, 1].map(|len| session.alloc(Dtype::Fp64, len).unwrap());
     session.upload(a, &vec![3.0_f64; k as usize]).unwrap();

@@ -42,7 +42,8 @@ fn iterations(count: usize) -> Options {
 
 #[test]
 fn hard_matrices_agree_with_lapack() {
-    let mut bench = bench();
+    // Each matrix has its own shape, which the simulator would compile anew.
+    let mut bench = bench("interpreter");
     let mut check = |name: &str, rank: usize, options: Options| -> Report {
         let matrix = Matrix::read(sample(&format!("{name}.npy"))).unwrap();
         let svd = decompose(&mut bench, &matrix, Keep::Rank(rank), &options, |_| ()).unwrap();

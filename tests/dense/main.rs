@@ -40,8 +40,8 @@ fn peer(arguments: &[&Path]) {
     assert!(output.status.success(), "{}", common::stderr(&output));
 }
 
-fn bench() -> Workbench {
-    Workbench::open("910b", Some(&common::python()), Some(&repository("no such database"))).unwrap()
+fn bench(device: &str) -> Workbench {
+    Workbench::open(device, Some(&common::python()), Some(&repository("no such database"))).unwrap()
 }
 
 fn exact<T: Element + Into<f64>>(matrix: &Matrix<T>) -> Mat<f64> {

@@ -6,7 +6,7 @@ use crate::{bench, exact, read, sample};
 
 #[test]
 fn each_method_has_its_precision_and_reports_it() {
-    let mut bench = bench();
+    let mut bench = bench("910b");
     let a = Matrix::<f32>::read(sample("slow.npy")).unwrap();
     let expected = exact(&a).transpose() * exact(&a);
     let mut options = Options::default();
