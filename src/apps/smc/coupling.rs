@@ -7,7 +7,7 @@ use super::random::LOG_SCALE;
 /// FP32 holds whole numbers up to 2^24; a tenth is kept back for the rounding of the coefficients.
 const MAX_SUM: f64 = 0.9 * (1 << 24) as f64;
 
-/// A term may be rounded by this share of itself, or by so many eV or reduced units, which is kT at about 1 K.
+/// A term may be rounded by this share of itself, or by so many eV, which is kT at about 1 K.
 const MAX_ROUNDING: f64 = 0.01;
 const NEGLIGIBLE_ENERGY: f64 = 1e-4;
 /// A quadratic term is held in far coarser steps, and mostly counts for a small part of itself.
@@ -52,7 +52,12 @@ impl Coupling {
 
     /// A term of `potential` that whole quanta cannot hold: its shell, its place in the table, and what it becomes.
     pub fn lost_term(&self, potential: &Potential) -> Option<(usize, usize, f64, f64)> {
-        let unit = if potential.energy_unit() == "meV" { 1e3 } else { 1.0 };
+        let unit = match potential.energy_unit() {
+            "eV" => 1.0,
+            "meV" => 1e3,
+            // In reduced units a bond is about 1, where in a metal it is about 0.1 eV.
+            _ => 10.0,
+        };
         let is_lost = |given: f64, held: f64, negligible: f64| {
             (given - held).abs() > (unit * negligible).max(MAX_ROUNDING * given.abs())
         };
