@@ -64,6 +64,8 @@ pub struct Ranker {
     own: Arc<Snapshot>,
     subject: Arc<Subject>,
     model: CostModel,
+    /// Before it learned from refusals: a record that this compiler refuses is still a sound record.
+    manifests_model: CostModel,
     pool: Pool,
     neighbours: Vec<OnceLock<Box<Neighbour>>>,
 }
@@ -71,13 +73,21 @@ pub struct Ranker {
 impl Ranker {
     pub fn new(own: &Arc<Snapshot>, subject: Subject) -> Result<Self, SelectError> {
         let (pool, mut model) = (Pool::gather(own, &subject), CostModel::new(&subject.kernel)?);
+        let manifests_model = model.clone();
         for refusal in &subject.refused {
             if let Some((fit, buffers)) = &refusal.verdict {
                 model.learn(&refusal.instance, *fit, buffers);
             }
         }
         let neighbours = (0..pool.len()).map(|_| OnceLock::new()).collect();
-        Ok(Self { own: Arc::clone(own), subject: Arc::new(subject), model, pool, neighbours })
+        Ok(Self {
+            own: Arc::clone(own),
+            subject: Arc::new(subject),
+            model,
+            manifests_model,
+            pool,
+            neighbours,
+        })
     }
 
     pub fn subject(&self) -> &Subject {
@@ -236,7 +246,7 @@ impl Ranker {
             return Ok(neighbour);
         }
         let record = Arc::clone(self.pool.record(&self.own, entry)?);
-        record.check(Some((&self.subject.kernel, &self.model)))?;
+        record.check(Some((&self.subject.kernel, &self.manifests_model)))?;
         let chip = record.key.chip(record.gpu.as_ref());
         let home = chip.and_then(|chip| self.subject.kernel.on(&chip, &record.key.problem).ok());
         let inefficiency =
