@@ -119,7 +119,8 @@ fn dtype_name(written: &str) -> String {
 fn tensors(shapes: &str, formats: &str) -> Vec<Vec<i64>> {
     let formats = formats.split(';').chain(std::iter::repeat(""));
     let logical = |(shape, format): (&str, &str)| {
-        let sizes: Option<Vec<i64>> = shape.split(',').map(|size| size.trim().parse().ok()).collect();
+        let sizes: Option<Vec<i64>> =
+            shape.split(',').map(|size| size.trim().parse().ok().filter(|size| *size >= 0)).collect();
         match sizes.unwrap_or_default().as_slice() {
             // Fractal blocks, column of blocks by column.
             [batch @ .., across, down, rows, columns] if format.contains("NZ") => {

@@ -160,3 +160,9 @@ fn no_mutation_of_a_list_causes_a_panic() {
         });
     }
 }
+
+#[test]
+fn a_product_with_a_negative_size_is_left_out() {
+    let profile = PROFILE.replace("90,48;4", "-9223372036854775808,48;4");
+    assert!(read("gemm", &profile, None).unwrap().iter().all(|problem| !problem.contains("int8")));
+}
