@@ -29,6 +29,7 @@ impl OutputFile {
             ));
         }
         let file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        path.metadata().map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
         Ok(Self::Beside(file, path))
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::export::replace;
+use super::context::write_file;
 use super::filter::{Filter, FilterArgs};
 use super::{Context, Failure};
 use crate::db::{Record, read_file};
@@ -48,7 +48,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     }
     reports.extend(missing.into_iter().flatten());
     if let Some(path) = &args.junit {
-        replace(path, junit(&reports).as_bytes())?;
+        write_file(path, junit(&reports))?;
     }
     conclude(&reports, context)
 }

@@ -1,11 +1,12 @@
 //! The flags that every command takes, and printing.
 
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::Failure;
+use crate::apps::OutputFile;
 use crate::device::Device;
 use crate::runtime::ranks::Job;
 use crate::runtime::{Consent, Preferences, Release, Setup, Target};
@@ -114,6 +115,17 @@ pub fn print(text: &str) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
+}
+
+/// Makes its folder if need be. A failure leaves the old file as it was.
+pub fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Failure> {
+    let write = || {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        let mut file = OutputFile::create(path)?;
+        file.write_all(contents.as_ref())?;
+        file.finish()
+    };
+    write().map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
 }
 
 /// Lines of left-aligned columns.

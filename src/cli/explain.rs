@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::context::table;
+use super::context::{table, write_file};
 use super::problem::{ProblemArgs, settings};
 use super::{Context, Failure};
 use crate::capture::{self, FunctionRequest};
@@ -96,8 +96,7 @@ fn report(
                 "there is no timeline: only a configuration that fits an Ascend chip has one",
             ));
         }
-        let cannot = |error| Failure::failed(format!("cannot write {}: {error}", path.display()));
-        std::fs::write(path, trace::chrome_trace(&explanation.timeline).to_string()).map_err(cannot)?;
+        write_file(path, trace::chrome_trace(&explanation.timeline).to_string())?;
     }
     let mut document = json!(explanation);
     let mut rows = rows(case.kernel(), explanation);

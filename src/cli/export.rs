@@ -1,13 +1,11 @@
 //! `export`: the database as text.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::context::print;
+use super::context::{print, write_file};
 use super::filter::FilterArgs;
 use super::{Context, Failure};
 use crate::db::Database;
@@ -82,24 +80,5 @@ fn is_folder(path: &Path) -> bool {
 }
 
 fn save(path: &Path, file: &File) -> Result<String, Failure> {
-    replace(path, &file.bytes).map(|()| path.display().to_string())
-}
-
-/// Writes beside the file and renames, so that a failure leaves the old one and a reader never sees a part.
-pub fn replace(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
-    let write = || -> io::Result<()> {
-        let old = fs::metadata(path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return fs::write(path, bytes);
-        }
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().unwrap_or(&path);
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?;
-        draft.write_all(bytes)?;
-        old.map_or(Ok(()), |old| draft.as_file().set_permissions(old.permissions()))?;
-        draft.as_file().sync_all()?;
-        draft.persist(&path).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
+    write_file(path, &file.bytes).map(|()| path.display().to_string())
 }

@@ -1,12 +1,13 @@
 //! `lint`: the gate for CI, over every launch of a program on every chip asked for.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::capture::{LimitArgs, record, require_success};
+use super::context::write_file;
 use super::{Context, Failure};
 use crate::capture::{self, Linted};
 use crate::exchange::lint::{Baseline, junit, sarif};
@@ -71,11 +72,11 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         bar.finish_and_clear();
     }
     if let Some(path) = &args.write_baseline {
-        write(path, format!("{:#}\n", json!(baseline.insert(Baseline::of(&linted)))))?;
+        write_file(path, format!("{:#}\n", json!(baseline.insert(Baseline::of(&linted)))))?;
     }
     baseline.iter().for_each(|baseline| baseline.excuse(&mut linted));
-    args.junit.iter().try_for_each(|path| write(path, junit(&linted)))?;
-    args.sarif.iter().try_for_each(|path| write(path, format!("{:#}\n", sarif(&linted))))?;
+    args.junit.iter().try_for_each(|path| write_file(path, junit(&linted)))?;
+    args.sarif.iter().try_for_each(|path| write_file(path, format!("{:#}\n", sarif(&linted))))?;
     let failed =
         linted.iter().filter(|launch| launch.findings.iter().any(|finding| finding.is_error())).count();
     context.emit(&json!({"version": 1, "launches": linted}), || {
@@ -88,11 +89,6 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
         )
     })?;
     if failed == 0 { Ok(()) } else { Err(Failure::failed(format!("{failed} launch(es) have errors"))) }
-}
-
-fn write(path: &Path, text: String) -> Result<(), Failure> {
-    std::fs::write(path, text)
-        .map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
 }
 
 fn describe_launch(launch: &Linted) -> String {

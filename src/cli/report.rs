@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::context::print;
-use super::export::replace;
+use super::context::write_file;
 use super::filter::FilterArgs;
 use super::{Context, Failure};
 use crate::db::{Database, keep_best, read_file};
@@ -67,7 +67,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     if args.output == Path::new("-") {
         return print(&page);
     }
-    replace(&args.output, page.as_bytes())?;
+    write_file(&args.output, &page)?;
     let file = args.output.display().to_string();
     context.emit(&json!({"file": file, "records": records.len(), "shipped": is_shipped}), || {
         let whose = if is_shipped {

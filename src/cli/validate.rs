@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::context::table;
+use super::context::{table, write_file};
 use super::{Context, Failure};
 use crate::db::Database;
 use crate::kernel::Kernel;
@@ -36,10 +36,8 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     })?;
     context.emit(&validation, || comparison(&validation))?;
     let report = serde_json::to_string_pretty(&validation).map_err(Failure::failed)?;
-    let file = args.output.display();
-    std::fs::write(&args.output, report + "\n")
-        .map_err(|error| Failure::failed(format!("cannot write {file}: {error}")))?;
-    say!("The report is in {file}.");
+    write_file(&args.output, report + "\n")?;
+    say!("The report is in {}.", args.output.display());
     if validation.passed { Ok(()) } else { Err(Failure::failed("a step failed; please send us the report")) }
 }
 

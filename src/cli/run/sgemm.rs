@@ -6,13 +6,13 @@ use serde::Serialize;
 
 use super::lrsvd::check_outputs;
 use super::{Heading, Progress, configuration, workbench};
+use crate::apps::Workbench;
 use crate::apps::matrix::resident::MemoryLimit;
 use crate::apps::matrix::{Element, Matrix, MatrixFile};
 use crate::apps::sgemm::{
     Entries, Method, Options, SgemmError, Sizes, Trial, compare, multiply, multiply_doubles, usual_sizes,
 };
-use crate::apps::{OutputFile, Workbench};
-use crate::cli::context::table;
+use crate::cli::context::{table, write_file};
 use crate::cli::{Context, Failure};
 use crate::db::Evidence;
 use crate::device::Device;
@@ -173,18 +173,12 @@ impl Figure {
         let result = compare(&mut bench, &sizes, self.entries, self.seed, show)?;
         drop(progress);
         let document = Document { heading: Heading::close("sgemm", &mut bench)?, result };
-        self.csv.iter().try_for_each(|path| write(path, &document.result.to_csv()))?;
-        self.plot.iter().try_for_each(|path| write(path, &document.result.to_svg()))?;
+        self.csv.iter().try_for_each(|path| write_file(path, document.result.to_csv()))?;
+        self.plot.iter().try_for_each(|path| write_file(path, document.result.to_svg()))?;
         context.emit(&document, || {
             listing(&document.heading, &document.result.trials) + &document.heading.accounts()
         })
     }
-}
-
-fn write(path: &Path, text: &str) -> Result<(), Failure> {
-    let written = OutputFile::create(path)
-        .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.finish()));
-    written.map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
 }
 
 fn time_and_speed(trial: &Trial) -> [String; 2] {
