@@ -21,6 +21,7 @@ macro_rules! say {
 // Small things that any layer may use.
 mod bounded;
 mod chart;
+mod digest;
 mod error_class;
 mod file;
 mod linalg;

@@ -64,7 +64,7 @@ pub fn lint(
         let seen = Recorded { calls: 0, files: BTreeMap::new(), search_path: Vec::new(), ..launch.clone() };
         let key = format!(
             "lint-{}",
-            cache::digest([
+            crate::digest::of_parts([
                 &tools,
                 &json!([seen, target.device.name, target.toolchain.compiler]).to_string()
             ])

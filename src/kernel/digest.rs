@@ -1,7 +1,6 @@
 //! A digest of what the compiler is given, so that an edit which changes none of it makes no record stale.
 
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::Program;
 
@@ -9,7 +8,7 @@ impl Program {
     /// Of the code, and of how it is launched. Comments, docstrings, blank lines and the reference do not count.
     pub(crate) fn digest(&self) -> String {
         let parts = json!([code_only(&self.source), self.stages, self.tensors, self.scalars]);
-        format!("{:x}", Sha256::digest(parts.to_string()))[..16].to_owned()
+        crate::digest::short(parts.to_string())
     }
 }
 
@@ -28,7 +27,7 @@ fn string_length(text: &str) -> usize {
 }
 
 /// Python's statements, each on a line with its indentation, less those that are only a string.
-fn code_only(source: &str) -> String {
+pub(super) fn code_only(source: &str) -> String {
     let (mut code, mut statement, mut depth, mut has_code) = (String::new(), String::new(), 0usize, false);
     let mut rest = source;
     while let Some(first) = rest.chars().next() {

@@ -6,12 +6,11 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
-use sha2::{Digest, Sha256};
 use toml::Table;
 
 use super::manifest::Manifest;
 use super::{KernelError, extension, targets};
-use crate::{suggest, text};
+use crate::{digest, suggest, text};
 
 pub const MANIFEST: &str = "kernel.toml";
 pub const TEMPLATE: &str = "kernel.py.j2";
@@ -183,12 +182,11 @@ impl Folder {
     }
 
     pub fn hash(&self) -> String {
-        let mut hasher = Sha256::new();
-        for (name, text) in self.files.iter().filter(|(name, _)| *name != ESTIMATES) {
-            hasher.update(format!("{name}\0{text}\0"));
-        }
-        hasher.update(self.extended_manifest.as_ref().map(Table::to_string).unwrap_or_default());
-        format!("{:x}", hasher.finalize())[..16].to_owned()
+        let files = self.files.iter().filter(|(name, _)| *name != ESTIMATES);
+        let manifest = self.extended_manifest.as_ref().map(Table::to_string);
+        digest::short(
+            files.map(|(name, text)| format!("{name}\0{text}\0")).chain(manifest).collect::<String>(),
+        )
     }
 
     /// For messages.

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
-use sha2::{Digest, Sha256};
 
 use super::case::FACTS;
+use super::digest::code_only;
 use super::folder::{MANIFEST, TEMPLATE};
 use super::{Argument, KernelError, Shape};
 use crate::device::Dtype;
+use crate::digest;
 use crate::space::{Config, Value};
 
 pub const FILE: &str = "launch.json";
@@ -108,10 +109,6 @@ pub enum Given {
     Python(String),
 }
 
-fn digest(text: &str) -> String {
-    format!("{:x}", Sha256::digest(text))[..16].to_owned()
-}
-
 /// The manifest's name for a parameter.
 fn own_name(parameter: &str) -> String {
     let is_taken =
@@ -142,12 +139,7 @@ impl Recorded {
 
     /// It stays the same when the function moves, or a comment changes.
     pub fn source_hash(&self) -> String {
-        let code: Vec<&str> = self
-            .source
-            .lines()
-            .filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#'))
-            .collect();
-        digest(&code.join("\n"))
+        digest::short(code_only(&self.source))
     }
 
     /// The same for launches that one record answers.
@@ -156,7 +148,7 @@ impl Recorded {
         format!(
             "{}-{}",
             self.function.replace(|c: char| !c.is_alphanumeric(), "_"),
-            &digest(&identity.to_string())[..10]
+            &digest::short(identity.to_string())[..10]
         )
     }
 

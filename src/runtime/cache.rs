@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use include_dir::{Dir, File, include_dir};
-use sha2::{Digest, Sha256};
 
 use super::RuntimeError;
 
@@ -26,19 +25,14 @@ pub fn root() -> PathBuf {
     std::path::absolute(&root).unwrap_or(root)
 }
 
-pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
-    let hasher =
-        parts.into_iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0]));
-    format!("{:x}", hasher.finalize())[..16].to_owned()
-}
-
 pub fn probe_script() -> &'static str {
     WORKER_PACKAGE.get_file("probe.py").and_then(File::contents_utf8).unwrap_or_default()
 }
 
 pub fn worker_digest() -> &'static str {
-    static DIGEST: LazyLock<String> =
-        LazyLock::new(|| digest(WORKER_PACKAGE.files().chain(INTERCEPT_PACKAGE.files()).map(File::contents)));
+    static DIGEST: LazyLock<String> = LazyLock::new(|| {
+        crate::digest::of_parts(WORKER_PACKAGE.files().chain(INTERCEPT_PACKAGE.files()).map(File::contents))
+    });
     &DIGEST
 }
 

@@ -58,7 +58,7 @@ impl Entry {
             &format!("{settings:?}"),
             cache::worker_digest(),
         ];
-        let key = cache::digest(parts);
+        let key = crate::digest::of_parts(parts);
         Some(Self(cache::root().join("compiles").join(&key[..2]).join(&key[2..])))
     }
 

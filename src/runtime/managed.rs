@@ -55,7 +55,7 @@ pub struct Managed {
 
 impl Managed {
     pub fn locate() -> Self {
-        Self { folder: cache::root().join(format!("env-{}", cache::digest(PACKAGES))) }
+        Self { folder: cache::root().join(format!("env-{}", crate::digest::of_parts(PACKAGES))) }
     }
 
     fn marker(&self) -> PathBuf {

@@ -333,7 +333,7 @@ pub(super) fn has_npu_driver() -> bool {
 
 fn install_stamp(python: &Python) -> String {
     let files = python.modules.values().cloned().chain(python.ascend_compiler());
-    cache::digest(
+    crate::digest::of_parts(
         files.map(|path| format!("{path:?}{:?}", path.metadata().and_then(|meta| meta.modified()).ok())),
     )
 }
@@ -341,7 +341,7 @@ fn install_stamp(python: &Python) -> String {
 fn probe_key(python: &Python, arguments: &[&str]) -> String {
     let variables = TELLING_VARIABLES.iter().map(|name| format!("{:?}", std::env::var_os(name)));
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    cache::digest(variables.chain([
+    crate::digest::of_parts(variables.chain([
         install_stamp(python),
         boot,
         usable_device_nodes(),
