@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::call::{CallKey, Chip};
 use super::evaluator::InProcess;
 use super::{NoWinnerError, from_json};
-use crate::db::{Database, Outcome, Record, Trial};
+use crate::db::{Database, Record, Trial};
 use crate::search::Hints;
-use crate::space::{Config, Param, Point, Space, Value, describe};
+use crate::space::{Config, Param, Point, Space, Value};
 use crate::tune::{Plan, Timer, TrialLog, Tuner};
 
 /// A space no larger is tried in full, as `triton.autotune` would.
@@ -131,7 +131,11 @@ pub fn tune(
     tuner.explore()?;
     tuner.admit_fallbacks()?;
     let Some(mut record) = tuner.winner()? else {
-        return Err(NoWinnerError::new_err(why_nothing_ran(&tuner.log)));
+        return Err(NoWinnerError::new_err(format!(
+            "no configuration works for {}. {}",
+            tuner.log.key,
+            tuner.log.closest_miss()
+        )));
     };
     record.conditions = Some(call.conditions.clone());
     let trials: Vec<Trial> = tuner.log.trials().cloned().collect();
@@ -161,22 +165,4 @@ impl Tuner<'_, InProcess<'_, '_>> {
         }
         Ok(())
     }
-}
-
-fn why_nothing_ran(log: &TrialLog) -> String {
-    let miss = |trial: &Trial| match &trial.outcome {
-        Outcome::Overflow { memory, needed, available } => {
-            Some((*needed, format!("needs {needed} bytes of {memory}, which has {available}")))
-        }
-        other => Some((u64::MAX, format!("failed with {}", other.why_dropped()?.1))),
-    };
-    let misses = log.trials().filter_map(|trial| Some((miss(trial)?, describe(&trial.config))));
-    let detail =
-        misses.min_by_key(|((needed, _), _)| *needed).map(|((_, what), config)| format!(": {config} {what}"));
-    format!(
-        "none of the {} configurations tried for {} runs{}",
-        log.len(),
-        log.key,
-        detail.unwrap_or_default()
-    )
 }

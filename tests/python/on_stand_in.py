@@ -58,7 +58,7 @@ def test_a_configuration_that_loses_its_multi_buffering_is_dropped():
 
 
 def test_when_nothing_fits_the_error_names_the_limit_and_the_closest_miss():
-    with pytest.raises(TuneError, match="BLOCK=65536 needs 262144 bytes of UB, which has 196608"):
+    with pytest.raises(TuneError, match="BLOCK=65536: it needs 262144 bytes of UB, and there are 196608"):
         launch(autotune(blocks(131072, 65536), ["n"])(halve), 8000)
 
 

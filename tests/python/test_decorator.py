@@ -199,7 +199,7 @@ def test_a_configuration_that_fails_is_dropped_and_if_all_do_the_error_says_why(
     kernel = autotune(blocks(-8, 64), ["n"])(halve)
     kernel[(2,)](random(100), random(100), 100)
     assert outcomes(kernel) == {-8: "error", 64: "measured"}
-    with pytest.raises(TuneError, match=r"none of the 2 .* BLOCK=-8 failed with"):
+    with pytest.raises(TuneError, match=r"closest miss of 2 tried is BLOCK=-8: "):
         autotune(blocks(-8, -4), ["n"])(halve)[(2,)](random(100), random(100), 100)
 
 
