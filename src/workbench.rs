@@ -77,7 +77,7 @@ impl Workbench {
         let selector = Selector::open(database)?.for_compiler(&target.toolchain.compiler);
         let compiler = target
             .compiles()
-            .then(|| Mutex::new(Compiler::with_limits(&target, Some(1), Compiler::USUAL_LIMIT)));
+            .then(|| Mutex::new(Compiler::with_limits(&target, Some(1), Compiler::DEFAULT_LIMIT)));
         Ok(Self { target, database: Database::at(database), selector, session: None, compiler })
     }
 

@@ -280,7 +280,7 @@ impl State {
                 }
                 _ => self.target.clone(),
             };
-            *guard = Some((target.clone(), Compiler::with_limits(&target, Some(1), Compiler::USUAL_LIMIT)));
+            *guard = Some((target.clone(), Compiler::with_limits(&target, Some(1), Compiler::DEFAULT_LIMIT)));
         }
         let Some((target, compiler)) = guard.as_mut() else { return Ok(()) };
         launch.varied = config.iter().map(|(name, value)| (name.clone(), vec![value.clone()])).collect();

@@ -48,7 +48,7 @@ pub fn tune(
     let cases: Vec<_> = launches.iter().map(|launch| (launch, case_of(launch.clone(), target))).collect();
     let width = options.workers.unwrap_or_else(cores);
     if target.present {
-        // The device takes one kernel at a time, so all the lists go to the compilers first.
+        // Compiling is the slow step, so every kernel's list goes to the compilers before any is timed.
         let instances = |case: &Case| {
             Some(
                 listed_configs(case)

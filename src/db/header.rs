@@ -32,7 +32,8 @@ pub struct Header {
     /// Counts the writes to a database.
     pub generation: u64,
     /// The index is the partitions as JSON; each record's sizes and length as little-endian words; a line end.
-    pub shelves_bytes: usize,
+    #[serde(rename = "shelves_bytes")]
+    pub partitions_bytes: usize,
     pub index_bytes: usize,
     pub index_checksum: u32,
     pub records_bytes: u64,

@@ -71,7 +71,7 @@ pub fn split_key(mut key: Key) -> (Key, Vec<i64>) {
     (key, sizes)
 }
 
-/// Shelves in the order of their keys. Records are numbered through them.
+/// Partitions in the order of their keys. Records are numbered through them.
 #[derive(Debug, Default)]
 pub struct Index {
     pub partitions: Vec<Partition>,
@@ -114,8 +114,8 @@ impl Index {
     }
 
     /// Reads what [`Self::encode`] wrote, for lines that run from `start` to `end`.
-    pub fn decode(bytes: &[u8], shelves_bytes: usize, mut start: u64, end: u64) -> Option<Self> {
-        let (partitions, words) = bytes.split_at_checked(shelves_bytes)?;
+    pub fn decode(bytes: &[u8], partitions_bytes: usize, mut start: u64, end: u64) -> Option<Self> {
+        let (partitions, words) = bytes.split_at_checked(partitions_bytes)?;
         let mut partitions: Vec<Partition> = serde_json::from_slice(partitions).ok()?;
         let mut words = words.as_chunks().0.iter().map(|word| i64::from_le_bytes(*word));
         let mut first = 0;
@@ -134,7 +134,7 @@ impl Index {
     /// The bytes, and how many of them are the partitions' JSON.
     pub fn encode(&self) -> (Vec<u8>, usize) {
         let mut bytes = line::json(&self.partitions).into_bytes();
-        let shelves_bytes = bytes.len();
+        let partitions_bytes = bytes.len();
         for ((_, sizes), span) in
             self.partitions.iter().flat_map(|partition| partition.rows().zip(&partition.spans))
         {
@@ -142,7 +142,7 @@ impl Index {
             bytes.extend(span.length.to_le_bytes());
         }
         bytes.push(b'\n');
-        (bytes, shelves_bytes)
+        (bytes, partitions_bytes)
     }
 
     pub fn count(&self) -> usize {

@@ -46,7 +46,7 @@ impl Key {
     }
 
     /// What stays the same when the template is edited or the compiler upgraded.
-    pub(crate) fn question(&self) -> Self {
+    pub(crate) fn without_versions(&self) -> Self {
         let source_hash = if self.has_folder() { String::new() } else { "jit-".to_owned() };
         Self { source_hash, compiler: String::new(), ..self.clone() }
     }
@@ -344,7 +344,7 @@ impl Record {
 pub fn superseded<'a>(records: &[&'a Record]) -> Vec<&'a Record> {
     let mut rivals = BTreeMap::<_, Vec<&Record>>::new();
     for record in records {
-        rivals.entry((record.key.question(), &record.key.source_hash)).or_default().push(record);
+        rivals.entry((record.key.without_versions(), &record.key.source_hash)).or_default().push(record);
     }
     let replaces = |new: &Record, old: &Record| {
         new.evidence >= old.evidence && new.key.compiler_version() > old.key.compiler_version()

@@ -31,8 +31,8 @@ pub fn write<E>(
     line: impl Fn(Span) -> Result<Vec<u8>, E>,
     mut write: impl FnMut(&[u8]) -> Result<(), E>,
 ) -> Result<(), E> {
-    let (bytes, shelves_bytes) = index.encode();
-    (header.shelves_bytes, header.index_bytes) = (shelves_bytes, bytes.len());
+    let (bytes, partitions_bytes) = index.encode();
+    (header.partitions_bytes, header.index_bytes) = (partitions_bytes, bytes.len());
     header.index_checksum = crc32fast::hash(&bytes);
     header.records_bytes = index.spans().map(|span| span.length).sum();
     write(&header.encode())?;
@@ -76,7 +76,7 @@ impl Snapshot {
         let (records_start, log_start) = (header.records_start(), header.log_start());
         let bytes = read(header.index_start, records_start)?;
         let index = (crc32fast::hash(&bytes) == header.index_checksum)
-            .then(|| Index::decode(&bytes, header.shelves_bytes, records_start, log_start))
+            .then(|| Index::decode(&bytes, header.partitions_bytes, records_start, log_start))
             .flatten()
             .ok_or_else(|| DbError::damaged(path, "its index fails its checksum"))?;
         let log = read_log(&read(log_start, header.end())?, log_start)

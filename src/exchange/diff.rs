@@ -27,14 +27,14 @@ pub struct Change<'a> {
 impl<'a> Diff<'a> {
     /// Records pair up by key, and failing that, by all of it but the compiler and the template.
     pub fn between(old: &'a [Record], new: &'a [Record]) -> Self {
-        let mut questions = BTreeMap::<Key, [Vec<&Record>; 2]>::new();
+        let mut problems = BTreeMap::<Key, [Vec<&Record>; 2]>::new();
         for (side, records) in [old, new].into_iter().enumerate() {
-            records
-                .iter()
-                .for_each(|record| questions.entry(record.key.question()).or_default()[side].push(record));
+            records.iter().for_each(|record| {
+                problems.entry(record.key.without_versions()).or_default()[side].push(record)
+            });
         }
         let mut diff = Self::default();
-        for [mut old, mut new] in questions.into_values() {
+        for [mut old, mut new] in problems.into_values() {
             old.retain(|before| {
                 let twin = new.iter().position(|after| after.key == before.key);
                 twin.map(|place| diff.compare(before, new.remove(place))).is_none()

@@ -39,10 +39,10 @@ pub struct Compiler {
 
 impl Compiler {
     /// The 950 compiler takes up to 20 s on an idle core.
-    pub const USUAL_LIMIT: Duration = Duration::from_secs(120);
+    pub const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
 
     pub fn new(target: &Target) -> Self {
-        Self::with_limits(target, None, Self::USUAL_LIMIT)
+        Self::with_limits(target, None, Self::DEFAULT_LIMIT)
     }
 
     /// With no `width`, one worker a core, less one for the device's. Workers start when there is work for them.

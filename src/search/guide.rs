@@ -255,7 +255,7 @@ impl Guide {
                 .extend(earlier.choose_multiple(&mut self.random, DRAWN - drawn.len()).into_iter().cloned());
         }
         points.extend(drawn);
-        points.into_iter().for_each(|point| self.offer(point));
+        points.into_iter().for_each(|point| self.consider(point));
     }
 
     /// Adds a point's neighbours to the pool. False if they were there already.
@@ -267,11 +267,11 @@ impl Guide {
         near.shuffle(&mut self.random);
         near.truncate(MAX_PAIRS);
         near.extend(moves::singles(&self.space, point));
-        near.into_iter().for_each(|point| self.offer(point));
+        near.into_iter().for_each(|point| self.consider(point));
         true
     }
 
-    fn offer(&mut self, point: Point) {
+    fn consider(&mut self, point: Point) {
         if self.history.trials.contains_key(&point) || self.pool.contains_key(&point) {
             return;
         }

@@ -33,7 +33,7 @@ impl Tree {
 
     fn search(&self, start: usize, end: usize, target: &[f32], count: usize, found: &mut Vec<(usize, f32)>) {
         if end - start <= LEAF {
-            return (start..end).for_each(|node| self.offer(node, target, count, found));
+            return (start..end).for_each(|node| self.consider(node, target, count, found));
         }
         let middle = start + (end - start) / 2;
         let axis = self.nodes[middle].1 as usize;
@@ -42,12 +42,12 @@ impl Tree {
         let (near, far) = if gap < 0.0 { (below, above) } else { (above, below) };
         self.search(near.0, near.1, target, count, found);
         if found.len() < count || gap * gap <= found[count - 1].1 {
-            self.offer(middle, target, count, found);
+            self.consider(middle, target, count, found);
             self.search(far.0, far.1, target, count, found);
         }
     }
 
-    fn offer(&self, node: usize, target: &[f32], count: usize, found: &mut Vec<(usize, f32)>) {
+    fn consider(&self, node: usize, target: &[f32], count: usize, found: &mut Vec<(usize, f32)>) {
         let point = &self.points[node * self.width..][..self.width];
         let squared: f32 = point.iter().zip(target).map(|(a, b)| (a - b) * (a - b)).sum();
         if found.len() == count && squared > found[count - 1].1 {

@@ -84,7 +84,7 @@ impl Subject {
     }
 
     /// For the order of the pool, a partition's first record speaks for all: rendering each would take too long.
-    fn shelf_staleness(&self, snapshot: &Snapshot, partition: &Partition) -> Staleness {
+    fn partition_staleness(&self, snapshot: &Snapshot, partition: &Partition) -> Staleness {
         let first = || snapshot.record(partition.rows().next()?.0).ok();
         let template = partition.key.source_hash != self.kernel.source_hash()
             && first().is_none_or(|record| record.is_stale(&self.kernel));
@@ -151,7 +151,7 @@ impl Pool {
             (
                 is_shipped,
                 partition,
-                subject.shelf_staleness(if is_shipped { shipped() } else { own }, partition),
+                subject.partition_staleness(if is_shipped { shipped() } else { own }, partition),
             )
         };
         let Subject { kernel, device, variant, pins, dims, .. } = subject;

@@ -63,14 +63,14 @@ pub fn check(launch: &Launch, allocations: &mut [&mut [u8]]) -> Result<Report, H
     drop(memory);
 
     let rerun = Rerun { launch, initial, results: allocations, max_steps: 4 * steps + 100_000 };
-    let (mut guilty, doubtful): (Vec<_>, Vec<_>) =
+    let (mut confirmed, uncertain): (Vec<_>, Vec<_>) =
         tracker.suspects.iter().partition(|(_, suspect)| suspect.is_certain);
-    rerun.narrow(&doubtful, &mut { MAX_RERUNS }, &mut guilty)?;
+    rerun.narrow(&uncertain, &mut { MAX_RERUNS }, &mut confirmed)?;
     let is_stale = |(site, suspect): &Suspected| {
         site.kind == FindingKind::UninitializedRead && matches!(suspect.space, Space::Local(_))
     };
-    let with_finite = if guilty.iter().any(is_stale) { rerun.with_any_finite_fill()? } else { None };
-    for found in &guilty {
+    let with_finite = if confirmed.iter().any(is_stale) { rerun.with_any_finite_fill()? } else { None };
+    for found in &confirmed {
         let mut finding = describe(launch, found.0, found.1);
         if with_finite.is_some() && is_stale(found) {
             finding.severity = Severity::Warning;
@@ -104,12 +104,12 @@ struct Rerun<'a, 'b> {
 }
 
 impl Rerun<'_, '_> {
-    /// Adds those of `suspects` that change a result to `guilty`, by halving.
+    /// Adds those of `suspects` that change a result to `confirmed`, by halving.
     fn narrow<'s>(
         &self,
         suspects: &[Suspected<'s>],
         reruns: &mut usize,
-        guilty: &mut Vec<Suspected<'s>>,
+        confirmed: &mut Vec<Suspected<'s>>,
     ) -> Result<(), Halt> {
         if suspects.is_empty() || *reruns == 0 {
             return Ok(());
@@ -118,12 +118,12 @@ impl Rerun<'_, '_> {
         if !self.changes_results(suspects)? {
             return Ok(());
         }
-        let (known, (left, right)) = (guilty.len(), suspects.split_at(suspects.len() / 2));
+        let (known, (left, right)) = (confirmed.len(), suspects.split_at(suspects.len() / 2));
         if !left.is_empty() {
-            self.narrow(left, reruns, guilty)?;
-            self.narrow(right, reruns, guilty)?;
+            self.narrow(left, reruns, confirmed)?;
+            self.narrow(right, reruns, confirmed)?;
         }
-        guilty.extend(suspects.first().filter(|_| guilty.len() == known));
+        confirmed.extend(suspects.first().filter(|_| confirmed.len() == known));
         Ok(())
     }
 

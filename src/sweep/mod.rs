@@ -1,4 +1,4 @@
-//! The funnel from a space to a stored winner:
+//! The steps from a space to a stored winner:
 //! constraints, cost model, real compiler, numerics and, where the chip is present, timing.
 
 mod analysis;
@@ -77,7 +77,7 @@ impl Default for Options {
             fresh: false,
             skip_tuned: false,
             workers: None,
-            trial_limit: Compiler::USUAL_LIMIT,
+            trial_limit: Compiler::DEFAULT_LIMIT,
         }
     }
 }
@@ -98,8 +98,8 @@ struct Bench {
     devices: Devices,
 }
 
-/// One problem on its way through the funnel.
-type Funnel<'a> = Tuner<'a, Workers<'a>>;
+/// The tuner of one problem.
+type CaseTuner<'a> = Tuner<'a, Workers<'a>>;
 
 impl Sweep {
     pub fn new(target: &Target, database: &Database, options: Options) -> Self {
@@ -142,18 +142,18 @@ impl Sweep {
     ) -> Result<Summary, SweepError> {
         self.bench.devices.begin();
         let skips_tuned = self.options.skip_tuned;
-        let (summary, is_stored) = self.with_funnel(case, pins, self.options.fresh, report, |funnel| {
-            let own = funnel.log.stored.clone().filter(|record| record.shared.is_none());
+        let (summary, is_stored) = self.with_tuner(case, pins, self.options.fresh, report, |tuner| {
+            let own = tuner.log.stored.clone().filter(|record| record.shared.is_none());
             if let Some(record) = own.filter(|_| skips_tuned) {
-                return Ok((Summary::new(funnel, record, Ending::Skipped), true));
+                return Ok((Summary::new(tuner, record, Ending::Skipped), true));
             }
-            let ending = funnel.explore()?;
-            if funnel.log.len() == 0 {
-                funnel.try_last_resorts()?;
+            let ending = tuner.explore()?;
+            if tuner.log.len() == 0 {
+                tuner.try_last_resorts()?;
             }
-            let record = funnel.winner()?.ok_or_else(|| funnel.no_winner())?;
-            let is_stored = funnel.log.stored.as_ref() == Some(&record);
-            Ok((Summary::new(funnel, record, ending), is_stored))
+            let record = tuner.winner()?.ok_or_else(|| tuner.no_winner())?;
+            let is_stored = tuner.log.stored.as_ref() == Some(&record);
+            Ok((Summary::new(tuner, record, ending), is_stored))
         })?;
         if !is_stored {
             self.database.store(std::slice::from_ref(&summary.record))?;
@@ -162,13 +162,13 @@ impl Sweep {
     }
 
     /// Saves the trials that `work` makes, however it ends.
-    fn with_funnel<T>(
+    fn with_tuner<T>(
         &mut self,
         case: &Case,
         pins: &Config,
         fresh: bool,
         report: &mut dyn FnMut(Progress),
-        work: impl FnOnce(&mut Funnel) -> Result<T, SweepError>,
+        work: impl FnOnce(&mut CaseTuner) -> Result<T, SweepError>,
     ) -> Result<T, SweepError> {
         let is_for_energy = self.options.objective == Objective::Energy;
         if is_for_energy && self.measures() {
@@ -195,17 +195,17 @@ impl Sweep {
             fills_compilers: self.options.workers.is_some(),
             underway: Underway::default(),
         };
-        let mut funnel = Tuner::new(workers, log, plan, report);
-        funnel.began = began;
-        let outcome = work(&mut funnel);
-        funnel.evaluator.bench.compiler.cancel();
-        while funnel.evaluator.bench.devices.receive(Duration::MAX).is_some() {}
-        funnel.log.save()?;
+        let mut tuner = Tuner::new(workers, log, plan, report);
+        tuner.began = began;
+        let outcome = work(&mut tuner);
+        tuner.evaluator.bench.compiler.cancel();
+        while tuner.evaluator.bench.devices.receive(Duration::MAX).is_some() {}
+        tuner.log.save()?;
         outcome
     }
 }
 
-impl Funnel<'_> {
+impl CaseTuner<'_> {
     /// The model or the rules left nothing to try. The compiler may disagree, and otherwise names the miss.
     fn try_last_resorts(&mut self) -> Result<(), SweepError> {
         let (case, space) = (self.evaluator.case, &self.plan.space);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Funnel;
+use super::CaseTuner;
 use super::devices::DeviceUse;
 use crate::db::{Record, Trial};
 use crate::runtime::energy::Energy;
@@ -51,9 +51,9 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(funnel: &Funnel, record: Record, ending: Ending) -> Self {
+    pub(super) fn new(tuner: &CaseTuner, record: Record, ending: Ending) -> Self {
         let mut dropped = BTreeMap::new();
-        for trial in funnel.log.trials() {
+        for trial in tuner.log.trials() {
             if let Some((kind, reason)) = trial.outcome.why_dropped() {
                 dropped
                     .entry(kind)
@@ -61,15 +61,15 @@ impl Summary {
                     .count += 1;
             }
         }
-        let devices = &funnel.evaluator.bench.devices;
+        let devices = &tuner.evaluator.bench.devices;
         let uses = devices.uses();
-        let mut notes = notes(&record, funnel.log.get(&record.config), ending);
+        let mut notes = notes(&record, tuner.log.get(&record.config), ending);
         notes.extend(uses.iter().filter_map(absence));
         Self {
-            space: funnel.plan.space.size(),
-            trials: funnel.log.len(),
-            resumed: funnel.log.resumed,
-            seconds: funnel.began.elapsed().as_secs_f64(),
+            space: tuner.plan.space.size(),
+            trials: tuner.log.len(),
+            resumed: tuner.log.resumed,
+            seconds: tuner.began.elapsed().as_secs_f64(),
             device_seconds: devices.busy.as_secs_f64(),
             finals_on: devices.home().ok().filter(|_| !uses.is_empty() && !devices.busy.is_zero()),
             energy: devices.metering.read(),

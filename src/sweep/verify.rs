@@ -247,7 +247,7 @@ impl Verifier<'_> {
                 });
                 return Ok(());
             }
-            Judged::Alone(why) => {
+            Judged::Uncompared(why) => {
                 found.warn_unchecked(format!(
                     "the simulator found no hazard, but had nothing to compare its results with: {why}"
                 ));
@@ -308,7 +308,7 @@ impl Verifier<'_> {
                 Ok(error) => Judged::Right(error),
                 Err(what) => return Ok((Judged::Wrong { what, is_source_right: true }, None)),
             },
-            Err(why) => Judged::Alone(format!("Triton's interpreter cannot run it ({why})")),
+            Err(why) => Judged::Uncompared(format!("Triton's interpreter cannot run it ({why})")),
         };
         let default = baseline.program()?;
         let expected = match (baseline.config() != instance.config()).then(|| self.run(baseline)) {
@@ -342,7 +342,7 @@ impl Verifier<'_> {
                 None,
             ),
             (Err(why), None) => {
-                (Judged::Alone(format!("the default configuration does not run ({why})")), None)
+                (Judged::Uncompared(format!("the default configuration does not run ({why})")), None)
             }
         })
     }
@@ -387,7 +387,7 @@ enum Judged {
         is_source_right: bool,
     },
     /// There is nothing to compare it with.
-    Alone(String),
+    Uncompared(String),
 }
 
 fn total_bytes(program: &Program) -> u64 {

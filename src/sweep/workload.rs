@@ -7,7 +7,7 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Funnel, Sweep, SweepError};
+use super::{CaseTuner, Sweep, SweepError};
 use crate::db::{Record, RunnerUp, Shared};
 use crate::kernel::{Case, Instance};
 use crate::search::cover;
@@ -110,15 +110,14 @@ impl Sweep {
         }
         let (mut rows, mut stored, mut own) = (Vec::new(), Vec::new(), Vec::new());
         for demand in demands {
-            self.reopened(demand.case, pins, |funnel| {
+            self.reopened(demand.case, pins, |tuner| {
                 let winner = demand.case.instance(&demand.own.config)?;
                 // With no chip, the choice starts from the records alone, and so is the same after an import.
-                let measured =
-                    |config| funnel.tried(config).filter(|_| funnel.evaluator.bench.target.present);
-                let cell = |config| measured(config).unwrap_or_else(|| funnel.cell(config, demand.own));
+                let measured = |config| tuner.tried(config).filter(|_| tuner.evaluator.bench.target.present);
+                let cell = |config| measured(config).unwrap_or_else(|| tuner.cell(config, demand.own));
                 rows.push(candidates.iter().map(cell).collect());
-                stored.push(candidates.iter().map(|config| funnel.tried(config)).collect());
-                own.push((demand.own.cost() / winner.work(), funnel.evaluator.ranking.cost_of(&winner)));
+                stored.push(candidates.iter().map(|config| tuner.tried(config)).collect());
+                own.push((demand.own.cost() / winner.work(), tuner.evaluator.ranking.cost_of(&winner)));
                 Ok(())
             })?;
         }
@@ -142,9 +141,9 @@ impl Sweep {
         let instances = cells.iter().map(instance).collect::<Result<Vec<Instance>, _>>()?;
         let verdicts = self.bench.compiler.compile(&instances)?;
         for ((&(row, column), instance), verdict) in cells.iter().zip(&instances).zip(verdicts) {
-            matrix.rows[row][column] = self.reopened(instance.case(), pins, |funnel| {
-                funnel.enter_compiled(instance, verdict)?;
-                Ok(funnel.tried(instance.config()).unwrap_or(Cell::Useless))
+            matrix.rows[row][column] = self.reopened(instance.case(), pins, |tuner| {
+                tuner.enter_compiled(instance, verdict)?;
+                Ok(tuner.tried(instance.config()).unwrap_or(Cell::Useless))
             })?;
         }
         Ok(())
@@ -165,7 +164,7 @@ impl Sweep {
             let config = &matrix.candidates[column];
             let record = match *config == own.config {
                 true => Some(Record::clone(own)),
-                false => self.reopened(case, pins, |funnel| funnel.record_of(config))?,
+                false => self.reopened(case, pins, |tuner| tuner.record_of(config))?,
             };
             let Some(mut record) = record else {
                 matrix.rows[row][column] = Cell::Useless;
@@ -197,13 +196,13 @@ impl Sweep {
         &mut self,
         case: &Case,
         pins: &Config,
-        work: impl FnOnce(&mut Funnel) -> Result<T, SweepError>,
+        work: impl FnOnce(&mut CaseTuner) -> Result<T, SweepError>,
     ) -> Result<T, SweepError> {
-        self.with_funnel(case, pins, false, &mut |_| {}, work)
+        self.with_tuner(case, pins, false, &mut |_| {}, work)
     }
 }
 
-impl Funnel<'_> {
+impl CaseTuner<'_> {
     /// None where there is no trial, or one that was too slow to be metered.
     fn tried(&self, config: &Config) -> Option<Cell> {
         let trial = self.log.get(config)?;

@@ -85,7 +85,7 @@ impl<'a> TrialLog<'a> {
         let is_edition = |key: &&Key| {
             key.kernel == any_sizes.kernel
                 && key.compiler == any_sizes.compiler
-                && key.question() == any_sizes.question()
+                && key.without_versions() == any_sizes.without_versions()
         };
         let snapshot = database.snapshot()?;
         let editions = snapshot.partitions().iter().map(|partition| &partition.key).filter(is_edition);

@@ -32,7 +32,7 @@ pub(crate) struct MatrixFile {
 
 impl MatrixFile {
     pub fn open(path: &Path) -> Result<Self, MatrixError> {
-        let failed = |flaw: ParseError| flaw.at(path.to_owned(), None);
+        let failed = |error: ParseError| error.at(path.to_owned(), None);
         let opened = file::open(path).map_err(ParseError::from).and_then(archive::unpack).map_err(failed)?;
         let (length, is_npy) = (opened.length, opened.start.starts_with(file::NPY));
         let (format, [rows, columns]) = if is_npy {
@@ -42,7 +42,7 @@ impl MatrixFile {
             let mut lines =
                 Lines::new(Box::new(BufReader::with_capacity(BUFFER_BYTES, text::decoder(opened.source))));
             let header =
-                Market::header(&mut lines).map_err(|flaw| flaw.at(path.to_owned(), lines.number()))?;
+                Market::header(&mut lines).map_err(|error| error.at(path.to_owned(), lines.number()))?;
             header.require_room(length).map_err(failed)?;
             (Format::Market(Market::new(lines, header)), header.shape)
         };
@@ -131,10 +131,10 @@ impl MatrixFile {
         };
         match &mut self.format {
             Format::Npy(npy) => {
-                npy.entries(self.rows, self.columns, checked).map_err(|flaw| flaw.at(self.path, None))
+                npy.entries(self.rows, self.columns, checked).map_err(|error| error.at(self.path, None))
             }
             Format::Market(market) => {
-                market.entries(checked).map_err(|flaw| flaw.at(self.path, market.line()))
+                market.entries(checked).map_err(|error| error.at(self.path, market.line()))
             }
         }
     }

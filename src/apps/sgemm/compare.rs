@@ -40,7 +40,7 @@ pub struct Comparison {
 }
 
 /// Powers of two from 256 to 16,384, as far as they fit.
-pub(crate) fn usual_sizes(bench: &mut Workbench) -> Result<Vec<usize>, SgemmError> {
+pub(crate) fn default_sizes(bench: &mut Workbench) -> Result<Vec<usize>, SgemmError> {
     let room = room(bench)?;
     Ok((8..=14)
         .map(|power| 1 << power)

@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-pub(crate) use compare::usual_sizes;
+pub(crate) use compare::default_sizes;
 pub use compare::{Comparison, Entries, compare};
 pub(crate) use double::multiply_doubles;
 pub(crate) use product::Sizes;

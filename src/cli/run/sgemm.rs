@@ -10,7 +10,7 @@ use crate::apps::Workbench;
 use crate::apps::matrix::resident::MemoryLimit;
 use crate::apps::matrix::{Element, Matrix, MatrixFile};
 use crate::apps::sgemm::{
-    Entries, Method, Options, SgemmError, Sizes, Trial, compare, multiply, multiply_doubles, usual_sizes,
+    Entries, Method, Options, SgemmError, Sizes, Trial, compare, default_sizes, multiply, multiply_doubles,
 };
 use crate::cli::context::{table, write_file};
 use crate::cli::{Context, Failure};
@@ -167,7 +167,7 @@ impl Figure {
     fn run(&self, device: &str, context: &Context) -> Result<(), Failure> {
         check_outputs(&[&self.csv, &self.plot])?;
         let mut bench = workbench(device, context)?;
-        let sizes = if self.sizes.is_empty() { usual_sizes(&mut bench)? } else { self.sizes.clone() };
+        let sizes = if self.sizes.is_empty() { default_sizes(&mut bench)? } else { self.sizes.clone() };
         let mut progress = Progress::new("comparing");
         let show = |fraction, size| progress.show(fraction, &format!("at size {size}"));
         let result = compare(&mut bench, &sizes, self.entries, self.seed, show)?;

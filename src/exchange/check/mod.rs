@@ -182,7 +182,7 @@ pub fn recheck(
         progress();
     }
     if !to_time.is_empty() {
-        let mut runner = Runner::start(target, Compiler::USUAL_LIMIT)?;
+        let mut runner = Runner::start(target, Compiler::DEFAULT_LIMIT)?;
         for (ticket, program) in to_time {
             let report = &mut reports[ticket];
             time(&mut runner, subjects[ticket].0, &program, tolerance, report)

@@ -121,7 +121,7 @@ impl Format {
 fn current(records: &[Record]) -> Vec<&Record> {
     let mut best = BTreeMap::new();
     for record in records {
-        let held: &mut &Record = best.entry(record.key.question()).or_insert(record);
+        let held: &mut &Record = best.entry(record.key.without_versions()).or_insert(record);
         if (record.evidence, record.key.compiler_version()) > (held.evidence, held.key.compiler_version()) {
             *held = record;
         }

@@ -12,7 +12,7 @@ use crate::space::describe;
 pub fn write(records: &[&Record], by: Option<&str>) -> Result<Vec<File>, FormatError> {
     let mut layers = BTreeMap::<Key, BTreeMap<i64, &Record>>::new();
     for &record in records {
-        let mut layer = record.key.question();
+        let mut layer = record.key.without_versions();
         let shape = &mut layer.problem.shape;
         let wanted = by.unwrap_or("m");
         let only = shape.keys().next().filter(|_| by.is_none() && shape.len() == 1);

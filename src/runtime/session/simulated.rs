@@ -56,7 +56,7 @@ fn freed() -> RuntimeError {
 
 impl Simulated {
     pub fn new(target: &Target) -> Self {
-        let compiler = Compiler::with_limits(target, Some(1), Compiler::USUAL_LIMIT);
+        let compiler = Compiler::with_limits(target, Some(1), Compiler::DEFAULT_LIMIT);
         let (buffers, programs, interpreted) = Default::default();
         Self { buffers, programs, compiler, busy: Duration::ZERO, interpreted }
     }
