@@ -103,6 +103,13 @@ fn accesses(triton_ir: &str) -> Option<Vec<[bool; 2]>> {
     crate::triton_ir::accesses(triton_ir)
 }
 
+/// A manifest that is given as JSON with no nulls, as TOML.
+#[pyfunction]
+fn manifest_text(manifest: &str) -> PyResult<String> {
+    toml::to_string(&from_json::<toml::Table>(manifest)?)
+        .map_err(|error| InputError::new_err(error.to_string()))
+}
+
 /// The names that every manifest has already.
 #[pyfunction]
 fn reserved_names() -> Vec<&'static str> {
@@ -127,6 +134,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(serve, module)?)?;
     module.add_function(wrap_pyfunction!(hint, module)?)?;
+    module.add_function(wrap_pyfunction!(manifest_text, module)?)?;
     module.add_function(wrap_pyfunction!(reserved_names, module)?)?;
     module.add_function(wrap_pyfunction!(compile_options, module)?)?;
     module.add_function(wrap_pyfunction!(tiling::tilings, module)?)?;

@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .. import _native
 from .._intercept.symbolic import plain
 from .observation import Form, Row
 from .sizes import CHECKED_PROGRAMS, Sizes
@@ -24,18 +25,8 @@ DEFAULT_SHAPES = 8
 MAX_EXPRESSION_LENGTH = 900
 
 
-def toml(value: Any) -> str:
-    if isinstance(value, Mapping):
-        entries = ", ".join(f"{key} = {toml(item)}" for key, item in value.items() if item is not None)
-        return f"{{ {entries} }}" if entries else "{}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def table(title: str, entries: Mapping[str, Any]) -> str:
-    lines = [f"{key} = {toml(value)}\n" for key, value in entries.items()]
-    return "".join([f"\n{title}\n" if title else "", *lines]) if lines else ""
+def without_none(entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entries.items() if value is not None}
 
 
 def template(source: str) -> str:
@@ -97,7 +88,7 @@ class Manifest:
     def tensor(self, name: str) -> dict[str, Any]:
         tensor = self.form["tensors"][name]
         shape, strides = self.sizes.layout(name, tensor["rank"])
-        return {"role": tensor["role"], "dtype": tensor["dtype"], "shape": shape, "strides": strides}
+        return without_none({"role": tensor["role"], "dtype": tensor["dtype"], "shape": shape, "strides": strides})
 
     def parameter(self, name: str) -> dict[str, Any]:
         param = self.form["params"][name]
@@ -210,19 +201,18 @@ class Manifest:
         scalars = {name: {"sample": finite(first["floats"][name])} for name in form["floats"]}
         scalars.update({name: {"sample": 0, "when": False} for name in form["absent"]})
         bind = {"bind": form["bind"]} if form["bind"] else {}
-        tables = [
-            table("", top),
-            table("[optional_dims]", self.sizes.optional),
-            table("[params]", self.params),
-            table("[derived]", self.derived),
-            *(table("[[rules]]", {"prefer": rule}) for rule in self.rules),
-            *(table("[[rules]]", rule) for rule in self.requirements()),
-            table("[tensors]", self.tensors) or "\n[tensors]\n",
-            table("[scalars]", scalars),
-            table("[[stages]]", {"function": form["function"], "grid": self.grid, **bind}),
-            table("[check]", {"against": "default", "tolerance": form["tolerance"], "at": self.check_at}),
-        ]
-        return HEADER + "".join(tables)
+        tables = {
+            "optional_dims": self.sizes.optional,
+            "params": {name: without_none(param) for name, param in self.params.items()},
+            "derived": self.derived,
+            "rules": [*({"prefer": rule} for rule in self.rules), *self.requirements()],
+            "tensors": self.tensors,
+            "scalars": scalars,
+            "stages": [{"function": form["function"], "grid": self.grid, **bind}],
+            "check": {"against": "default", "tolerance": form["tolerance"], "at": self.check_at},
+        }
+        needed = {name: table for name, table in tables.items() if table or name == "tensors"}
+        return HEADER + _native.manifest_text(json.dumps({**top, **needed}))
 
     def shapes_csv(self) -> str:
         weight = "weight" if "count" in self.sizes.dims else "count"
