@@ -64,7 +64,7 @@ pub fn check(launch: &Launch, allocations: &mut [&mut [u8]]) -> Result<Report, H
 
     let rerun = Rerun { launch, initial, results: allocations, max_steps: 4 * steps + 100_000 };
     let (mut confirmed, uncertain): (Vec<_>, Vec<_>) =
-        tracker.suspects.iter().partition(|(_, suspect)| suspect.is_certain);
+        tracker.suspects.0.iter().partition(|(_, suspect)| suspect.is_certain);
     rerun.narrow(&uncertain, &mut { MAX_RERUNS }, &mut confirmed)?;
     let is_stale = |(site, suspect): &Suspected| {
         site.kind == FindingKind::UninitializedRead && matches!(suspect.space, Space::Local(_))

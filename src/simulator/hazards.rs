@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::machine::Machine;
 use super::memory::{Memory, POISON};
 use super::pipes::Queue;
+use super::shadow::Shadow;
 use super::view::{BLOCK, Space, View};
 use super::{FindingKind, Use};
 use crate::plan::{Pc, Pipe};
@@ -19,7 +20,7 @@ const OTHER_POISON: u8 = 0x3C;
 /// Of each suspect, so many runs of bytes are kept for the reruns.
 const MAX_RUNS: usize = 1 << 16;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Access {
     /// 0 for none.
     serial: u32,
@@ -30,7 +31,7 @@ struct Access {
     is_atomic: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Block {
     write: Access,
     reads: [Access; 3],
@@ -57,16 +58,24 @@ pub struct Suspect {
     pub is_certain: bool,
 }
 
-#[derive(Default)]
-pub struct Tracker {
-    /// By [`Memory::number`].
-    blocks: Vec<Vec<Block>>,
+/// What tells whether two accesses are ordered, apart from the pipes' clocks.
+#[derive(Clone, Copy, Default)]
+struct Epoch {
     /// The last access before this stage, and before this program.
     stage_began: u32,
     program_began: u32,
     /// The program has read through a lock, which may be how it knows that another is done.
     has_acquired: bool,
-    pub suspects: indexmap::IndexMap<Site, Suspect>,
+}
+
+#[derive(Default)]
+pub struct Suspects(pub indexmap::IndexMap<Site, Suspect>);
+
+#[derive(Default)]
+pub struct Tracker {
+    blocks: Shadow<Block>,
+    epoch: Epoch,
+    pub suspects: Suspects,
     /// Reads through one buffer of what was written through another. They explain a wrong result.
     pub collisions: indexmap::IndexMap<Site, (Space, Pc)>,
     /// The latest write through each buffer.
@@ -84,13 +93,13 @@ pub enum Hazards {
 impl Hazards {
     pub fn begin_stage(&mut self, serial: u32) {
         if let Self::Tracked(tracker) = self {
-            tracker.stage_began = serial;
+            tracker.epoch.stage_began = serial;
         }
     }
 
     pub fn begin_program(&mut self, serial: u32) {
         if let Self::Tracked(tracker) = self {
-            (tracker.program_began, tracker.has_acquired) = (serial, false);
+            (tracker.epoch.program_began, tracker.epoch.has_acquired) = (serial, false);
         }
     }
 }
@@ -98,7 +107,7 @@ impl Hazards {
 /// A write that met an unordered access. It is a race only if it changes these bytes.
 struct Conflict {
     space: Space,
-    block: usize,
+    blocks: Range<usize>,
     before: Vec<u8>,
     earlier: Access,
     mask: u32,
@@ -113,37 +122,12 @@ struct Now<'a> {
     done: &'a [u32; Queue::COUNT],
 }
 
-fn block_bytes<'a>(memory: &'a Memory, space: Space, block: usize) -> &'a [u8] {
-    let rest = &memory.bytes(space)[block * BLOCK as usize..];
-    &rest[..rest.len().min(BLOCK as usize)]
+fn block_bytes<'a>(memory: &'a Memory, space: Space, blocks: &Range<usize>) -> &'a [u8] {
+    let rest = &memory.bytes(space)[blocks.start * BLOCK as usize..];
+    &rest[..rest.len().min(blocks.len() * BLOCK as usize)]
 }
 
-impl Tracker {
-    fn blocks(&mut self, memory: &Memory, space: Space) -> &mut [Block] {
-        let (number, count) = (memory.number(space), memory.bytes(space).len().div_ceil(BLOCK as usize));
-        self.blocks.resize_with(self.blocks.len().max(number + 1), Vec::new);
-        let blocks = &mut self.blocks[number];
-        blocks.resize(count.max(blocks.len()), Block::default());
-        blocks
-    }
-
-    /// The stage and operation of the latest write to a tensor.
-    pub fn last_write(&self, memory: &Memory, space: Space) -> Option<(usize, Pc)> {
-        self.last_writes.get(&memory.number(space)).copied()
-    }
-
-    /// The first byte of `view` that was left unwritten, and how many were.
-    pub fn first_unwritten(&mut self, memory: &Memory, view: &View) -> Option<(i64, u64)> {
-        let (blocks, mut first, mut count) = (self.blocks(memory, view.space), None, 0);
-        view.blocks(&memory.bounds(view.space), |block, mask| {
-            let missing = mask & !blocks[block].written;
-            count += u64::from(missing.count_ones());
-            first =
-                first.or((missing != 0).then(|| block as i64 * BLOCK + i64::from(missing.trailing_zeros())));
-        });
-        Some((first?, count))
-    }
-
+impl Epoch {
     /// The kind of race between an earlier access and this one, if nothing orders them.
     fn race(&self, earlier: &Access, was_read: bool, space: Space, now: Now) -> Option<FindingKind> {
         let queue = now.access.queue;
@@ -160,106 +144,155 @@ impl Tracker {
             (!was_read || earlier.queue.pipe() != Pipe::Scalar).then_some(FindingKind::PipeRace)
         }
     }
+}
 
-    fn suspect(&mut self, site: Site, space: Space, queues: [Queue; 2]) -> &mut Suspect {
-        self.suspects.entry(site).or_insert(Suspect { space, queues, reads: Vec::new(), is_certain: false })
+impl Suspects {
+    fn at(&mut self, site: Site, space: Space, queues: [Queue; 2]) -> &mut Suspect {
+        self.0.entry(site).or_insert(Suspect { space, queues, reads: Vec::new(), is_certain: false })
+    }
+}
+
+impl Tracker {
+    /// The stage and operation of the latest write to a tensor.
+    pub fn last_write(&self, memory: &Memory, space: Space) -> Option<(usize, Pc)> {
+        self.last_writes.get(&memory.number(space)).copied()
+    }
+
+    /// The first byte of `view` that was left unwritten, and how many were.
+    pub fn first_unwritten(&mut self, memory: &Memory, view: &View) -> Option<(i64, u64)> {
+        let (mut first, mut count) = (None, 0);
+        self.blocks.update(memory, view, |block, blocks, mask| {
+            let missing = mask & !block.written;
+            count += u64::from(missing.count_ones()) * blocks.len() as u64;
+            let byte =
+                (missing != 0).then(|| blocks.start as i64 * BLOCK + i64::from(missing.trailing_zeros()));
+            first = first.into_iter().chain(byte).min();
+            *block
+        });
+        Some((first?, count))
     }
 
     fn read(&mut self, memory: &Memory, view: &View, starts_blank: bool, now: Now) {
-        let (space, number, Access { serial, queue, pc, .. }) =
-            (view.space, memory.number(view.space), now.access);
+        let (space, epoch, Access { serial, queue, pc, .. }) = (view.space, self.epoch, now.access);
         let (is_local, stage, pc) = (matches!(space, Space::Local(_)), now.stage, pc as Pc);
-        let stale = if is_local { self.program_began } else { self.stage_began };
+        let stale = if is_local { epoch.program_began } else { epoch.stage_began };
         let was_filled = self.written_at.get(&(view.buffer, queue.core())).is_some_and(|at| *at > stale);
-        self.blocks(memory, space);
-        view.blocks(&memory.bounds(space), |index, mask| {
-            let Block { write, written, buffer, .. } = self.blocks[number][index];
+        self.blocks.update(memory, view, |block, blocks, mask| {
+            let Block { write, written, buffer, mut reads } = *block;
             let written = if is_local && write.serial <= stale { 0 } else { written };
             if starts_blank && mask & !written != 0 {
                 let site = Site { kind: FindingKind::UninitializedRead, stage, pc, other: pc };
-                self.suspect(site, space, [queue; 2]).add(serial, space, index, mask & !written);
+                self.suspects.at(site, space, [queue; 2]).add(serial, space, blocks.clone(), mask & !written);
             }
             if mask & write.mask != 0
-                && let Some(kind) = self.race(&write, false, space, now)
+                && let Some(kind) = epoch.race(&write, false, space, now)
             {
                 let site = Site { kind, stage, pc, other: write.pc as Pc };
-                self.suspect(site, space, [queue, write.queue]).add(serial, space, index, mask & write.mask);
+                self.suspects.at(site, space, [queue, write.queue]).add(
+                    serial,
+                    space,
+                    blocks,
+                    mask & write.mask,
+                );
             }
             if was_filled && buffer != view.buffer && write.serial > stale && mask & write.mask != 0 {
                 let site = Site { kind: FindingKind::BufferCollision, stage, pc, other: write.pc as Pc };
                 self.collisions.entry(site).or_insert((space, view.buffer as Pc));
             }
-            let reads = &mut self.blocks[number][index].reads;
             let is_free = |read: &Access| {
-                read.serial <= stale || (read.queue == queue && read.serial > self.program_began)
+                read.serial <= stale || (read.queue == queue && read.serial > epoch.program_began)
             };
             // The first reader stays, since it may be another program.
             let place = reads.iter().position(is_free).unwrap_or(1 + queue.index() % 2);
             let kept = if reads[place].serial == serial { reads[place].mask } else { 0 };
             reads[place] = Access { mask: mask | kept, ..now.access };
+            Block { reads, ..*block }
         });
     }
 
-    fn write(&mut self, memory: &Memory, view: &View, now: Now, clashes: &mut Vec<Conflict>) {
-        let (space, number) = (view.space, memory.number(view.space));
-        let stale = if let Space::Local(_) = space { self.program_began } else { 0 };
+    fn write(&mut self, memory: &Memory, view: &View, now: Now, conflicts: &mut Vec<Conflict>) {
+        let (space, epoch) = (view.space, self.epoch);
+        let stale = if let Space::Local(_) = space { epoch.program_began } else { 0 };
         if view.buffer != 0 {
             self.written_at.insert((view.buffer, now.access.queue.core()), now.access.serial);
         } else {
-            self.last_writes.insert(number, (now.stage, now.access.pc as Pc));
+            self.last_writes.insert(memory.number(space), (now.stage, now.access.pc as Pc));
         }
-        self.blocks(memory, space);
-        view.blocks(&memory.bounds(space), |index, mask| {
-            let block = &self.blocks[number][index];
+        self.blocks.update(memory, view, |block, blocks, mask| {
             for (earlier, was_read) in
-                [(&block.write, false)].into_iter().chain(block.reads.iter().map(|read| (read, true)))
+                [(block.write, false)].into_iter().chain(block.reads.map(|read| (read, true)))
             {
-                if earlier.mask & mask != 0 && self.race(earlier, was_read, space, now).is_some() {
-                    let before = block_bytes(memory, space, index).to_vec();
-                    clashes.push(Conflict {
+                if earlier.mask & mask != 0 && epoch.race(&earlier, was_read, space, now).is_some() {
+                    let (before, blocks) = (block_bytes(memory, space, &blocks).to_vec(), blocks.clone());
+                    conflicts.push(Conflict {
                         space,
-                        block: index,
+                        blocks,
                         before,
-                        earlier: *earlier,
+                        earlier,
                         mask: earlier.mask & mask,
                         was_read,
                     });
                 }
             }
-            let block = &mut self.blocks[number][index];
             let kept = if block.write.serial == now.access.serial { block.write.mask } else { 0 };
-            block.written = mask | if block.write.serial <= stale { 0 } else { block.written };
-            (block.write, block.buffer) = (Access { mask: mask | kept, ..now.access }, view.buffer);
+            Block {
+                write: Access { mask: mask | kept, ..now.access },
+                // Reads by earlier programs of their own memory can race with nothing, and would keep blocks apart.
+                reads: block.reads.map(|read| if read.serial <= stale { Access::default() } else { read }),
+                written: mask | if block.write.serial <= stale { 0 } else { block.written },
+                buffer: view.buffer,
+            }
         });
     }
 
-    fn settle(&mut self, memory: &Memory, clash: &Conflict, now: Now) {
-        let Conflict { space, block, earlier, was_read, .. } = *clash;
-        let pairs = block_bytes(memory, space, block).iter().zip(&clash.before).enumerate();
-        let changed = clash.mask
-            & pairs.fold(0, |changed, (byte, (now, before))| changed | u32::from(now != before) << byte);
-        let Some(kind) = self.race(&earlier, was_read, space, now).filter(|_| changed != 0) else { return };
+    fn settle(&mut self, memory: &Memory, conflict: &Conflict, now: Now) {
+        let Conflict { space, earlier, was_read, .. } = *conflict;
+        let Some(kind) = self.epoch.race(&earlier, was_read, space, now) else { return };
         let site = Site { kind, stage: now.stage, pc: earlier.pc as Pc, other: now.access.pc as Pc };
-        let suspect = self.suspect(site, space, [earlier.queue, now.access.queue]);
-        match was_read {
-            true => suspect.add(earlier.serial, space, block, changed),
-            false => suspect.is_certain = true,
+        let [after, before] = [block_bytes(memory, space, &conflict.blocks), &conflict.before]
+            .map(|bytes| bytes.chunks(BLOCK as usize));
+        for (block, (after, before)) in
+            conflict.blocks.clone().zip(after.zip(before)).filter(|(_, (a, b))| a != b)
+        {
+            let differing =
+                after.iter().zip(before).enumerate().map(|(byte, (a, b))| u32::from(a != b) << byte);
+            let changed = conflict.mask & differing.sum::<u32>();
+            if changed != 0 {
+                let suspect = self.suspects.at(site, space, [earlier.queue, now.access.queue]);
+                match was_read {
+                    true => suspect.add(earlier.serial, space, block..block + 1, changed),
+                    false => suspect.is_certain = true,
+                }
+            }
         }
     }
 }
 
 impl Suspect {
-    fn add(&mut self, serial: u32, space: Space, block: usize, mut mask: u32) {
-        while mask != 0 && self.reads.len() < MAX_RUNS {
-            let (first, length) = (mask.trailing_zeros(), (mask >> mask.trailing_zeros()).trailing_ones());
-            let start = block as i64 * BLOCK + i64::from(first);
-            match self.reads.last_mut() {
-                Some((at, own, run)) if (*at, *own, run.end) == (serial, space, start) => {
-                    run.end += i64::from(length)
-                }
-                _ => self.reads.push((serial, space, start..start + i64::from(length))),
+    fn add(&mut self, serial: u32, space: Space, blocks: Range<usize>, mask: u32) {
+        if mask == u32::MAX {
+            return self.add_run(serial, space, blocks.start as i64 * BLOCK..blocks.end as i64 * BLOCK);
+        }
+        for block in blocks {
+            let mut rest = mask;
+            while rest != 0 {
+                let (first, length) =
+                    (rest.trailing_zeros(), (rest >> rest.trailing_zeros()).trailing_ones());
+                let start = block as i64 * BLOCK + i64::from(first);
+                self.add_run(serial, space, start..start + i64::from(length));
+                rest &= u32::MAX.unbounded_shl(first + length);
             }
-            mask &= u32::MAX.unbounded_shl(first + length);
+        }
+    }
+
+    fn add_run(&mut self, serial: u32, space: Space, run: Range<i64>) {
+        let has_room = self.reads.len() < MAX_RUNS;
+        match self.reads.last_mut() {
+            Some((at, own, last)) if (*at, *own, last.end) == (serial, space, run.start) => {
+                last.end = run.end
+            }
+            _ if has_room => self.reads.push((serial, space, run)),
+            _ => {}
         }
     }
 }
@@ -319,18 +352,18 @@ impl Machine<'_> {
                     sources.iter().map(|view| (view, reader)).chain(adds_to.iter().map(|view| (view, writer)))
                 {
                     let is_given = matches!(view.space, Space::Tensor(tensor) if self.launch.tensors[usize::from(tensor)].usage == Use::Given);
-                    tracker.has_acquired |= self.holds_lock && matches!(view.space, Space::Tensor(_));
+                    tracker.epoch.has_acquired |= self.holds_lock && matches!(view.space, Space::Tensor(_));
                     tracker.read(&self.memory, view, !is_given, now);
                 }
                 if let Some(space) = outside {
                     let site = Site { kind: FindingKind::OutOfBoundsRead, stage, pc, other: pc };
-                    let reads = &mut tracker.suspect(site, space, queues).reads;
+                    let reads = &mut tracker.suspects.at(site, space, queues).reads;
                     reads.extend((reads.len() < MAX_RUNS).then_some((serial, space, 0..0)));
                 }
-                let mut clashes = Vec::new();
-                targets.iter().for_each(|view| tracker.write(&self.memory, view, writer, &mut clashes));
+                let mut conflicts = Vec::new();
+                targets.iter().for_each(|view| tracker.write(&self.memory, view, writer, &mut conflicts));
                 work(&mut self.memory);
-                clashes.iter().for_each(|clash| tracker.settle(&self.memory, clash, writer));
+                conflicts.iter().for_each(|conflict| tracker.settle(&self.memory, conflict, writer));
             }
         }
     }

@@ -141,8 +141,8 @@ impl<'a> Memory<'a> {
         let Some(known) = &self.known else { return true };
         let Space::Local(local) = view.space else { return !self.bytes(view.space).is_empty() };
         let mut is_known = true;
-        view.blocks(&self.bounds(view.space), |block, mask| {
-            is_known &= known[local.index()][block] & mask == mask
+        view.blocks(&self.bounds(view.space), |blocks, mask| {
+            is_known &= known[local.index()][blocks].iter().fold(mask, |all, known| all & known) == mask
         });
         is_known
     }
@@ -151,8 +151,9 @@ impl<'a> Memory<'a> {
         let (bounds, number) = (self.bounds(view.space), self.number(view.space));
         match (self.known.as_mut(), view.space) {
             (None, _) => {}
-            (Some(known), Space::Local(_)) => view.blocks(&bounds, |block, mask| {
-                known[number][block] = known[number][block] & !mask | if is_known { mask } else { 0 };
+            (Some(known), Space::Local(_)) => view.blocks(&bounds, |blocks, mask| {
+                let set = if is_known { mask } else { 0 };
+                known[number][blocks].iter_mut().for_each(|known| *known = *known & !mask | set);
             }),
             (Some(_), Space::Tensor(_)) => self.allocations[number - Local::COUNT] = Contents::Absent,
         }

@@ -21,6 +21,7 @@ mod meter;
 mod pipes;
 mod registers;
 mod routines;
+mod shadow;
 mod shorten;
 #[cfg(test)]
 mod tests;

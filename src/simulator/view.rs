@@ -1,7 +1,10 @@
 //! A strided window on a memory: the value of MLIR's `memref`.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
+
+use smallvec::SmallVec;
 
 use crate::plan::{Elem, MAX_RANK};
 
@@ -204,7 +207,15 @@ impl View {
         }
     }
 
-    /// Calls `visit` with each run of its bytes that lies within `bounds`.
+    /// The same set of elements, each once, with the longest stride first.
+    fn in_address_order(&self) -> Self {
+        let mut axes: SmallVec<[_; MAX_RANK]> =
+            self.axes().filter(|(size, stride)| *stride != 0 || *size == 0).collect();
+        axes.sort_unstable_by_key(|(_, stride)| Reverse(stride.unsigned_abs()));
+        self.with_axes(axes)
+    }
+
+    /// Calls `visit` with each run of its bytes that lies within `bounds`, in no fixed order.
     pub fn runs(&self, bounds: &Range<i64>, mut visit: impl FnMut(Range<i64>)) {
         let mut run = |first: i64, last: i64| {
             let end = self.byte(last).saturating_add(self.elem.bytes() as i64);
@@ -213,24 +224,44 @@ impl View {
                 visit(inside);
             }
         };
-        self.rows(|offset, length, stride| match stride {
-            0 | 1 => run(offset, offset.saturating_add((length as i64 - 1) * stride)),
+        self.in_address_order().rows(|offset, length, stride| match stride {
+            1 => run(offset, offset.saturating_add(length as i64 - 1)),
             _ => (0..length as i64)
                 .map(|at| offset.wrapping_add(at.wrapping_mul(stride)))
                 .for_each(|at| run(at, at)),
         });
     }
 
-    /// The same by blocks, each with a bit for every byte of it that is touched.
-    pub fn blocks(&self, bounds: &Range<i64>, mut visit: impl FnMut(usize, u32)) {
+    /// The same by stretches of blocks, with a bit for every byte that is touched in each of them.
+    pub fn blocks(&self, bounds: &Range<i64>, mut visit: impl FnMut(Range<usize>, u32)) {
+        // Short runs that share a block are passed on together.
+        let mut open = (0, 0);
         self.runs(bounds, |run| {
             let (first, last) = ((run.start / BLOCK) as usize, ((run.end - 1) / BLOCK) as usize);
-            let (mut block, mut mask) = (first, u32::MAX << (run.start % BLOCK));
-            while block < last {
-                visit(block, mask);
-                (block, mask) = (block + 1, u32::MAX);
+            let (head, tail) =
+                (u32::MAX << (run.start % BLOCK), u32::MAX >> (BLOCK - 1 - (run.end - 1) % BLOCK));
+            let mut part = |block: usize, mask: u32, visit: &mut dyn FnMut(Range<usize>, u32)| {
+                if open.0 != block && open.1 != 0 {
+                    visit(open.0..open.0 + 1, std::mem::take(&mut open.1));
+                }
+                open = (block, open.1 | mask);
+            };
+            if first == last {
+                return part(first, head & tail, &mut visit);
             }
-            visit(last, mask & u32::MAX >> (BLOCK - 1 - (run.end - 1) % BLOCK));
+            let whole = first + usize::from(head != u32::MAX)..last + usize::from(tail == u32::MAX);
+            if whole.start > first {
+                part(first, head, &mut visit);
+            }
+            if !whole.is_empty() {
+                visit(whole.clone(), u32::MAX);
+            }
+            if whole.end == last {
+                part(last, tail, &mut visit);
+            }
         });
+        if open.1 != 0 {
+            visit(open.0..open.0 + 1, open.1);
+        }
     }
 }
