@@ -1,18 +1,20 @@
 //! The cycles of each operation, by the model's rates, and where a program's time goes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pipes::Queue;
 use super::routines::Operands;
-use super::view::{BLOCK, Local, Space, View};
+use super::view::{BLOCK, Local, Space, View, mark};
 use crate::device::Device;
 use crate::model::cycles::{self, Product};
 use crate::plan::{Binary, Kind, Pc, Routine, Unit};
 
 /// A timeline ends after so many activities.
 const MAX_ACTIVITIES: usize = 20_000;
+/// So many tiles of each core of a chip fit L2 together, whatever their size.
+const RECENT_TILES: usize = 16;
 
 pub struct Span {
     pub queue: Queue,
@@ -26,6 +28,8 @@ pub struct Meter<'a> {
     device: &'a Device,
     /// The share of loads from tensors that wait for HBM.
     waiting: f64,
+    /// The program's latest tiles, which L2 still holds. None where `waiting` counts such hits already.
+    recent: Option<VecDeque<View>>,
     pub busy: [f64; Queue::COUNT],
     /// By core and operation.
     pub cycles_at: FxHashMap<(u8, Pc), f64>,
@@ -45,10 +49,11 @@ pub struct Meter<'a> {
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(device: &'a Device, waiting: f64) -> Self {
+    pub fn new(device: &'a Device, waiting: f64, follows_reuse: bool) -> Self {
         Self {
             device,
             waiting,
+            recent: follows_reuse.then(VecDeque::new),
             busy: [0.0; Queue::COUNT],
             cycles_at: FxHashMap::default(),
             waits: BTreeMap::new(),
@@ -95,6 +100,17 @@ impl<'a> Meter<'a> {
         }
     }
 
+    /// Notes a tile of global memory. True if the program has just read or written it.
+    fn touch(&mut self, tile: &View) -> bool {
+        let Some(recent) = self.recent.as_mut().filter(|_| tile.marks & mark::UNKNOWN == 0) else {
+            return false;
+        };
+        let earlier = recent.iter().position(|earlier| earlier.covers(tile)).and_then(|at| recent.remove(at));
+        recent.push_front(earlier.unwrap_or(*tile));
+        recent.truncate(RECENT_TILES);
+        earlier.is_some()
+    }
+
     pub fn routine(&mut self, pc: Pc, routine: Routine, operands: &Operands, weight: f64) -> f64 {
         let is_global = |view: &View| matches!(view.space, Space::Tensor(_) | Space::Local(Local::Workspace));
         let (global, local, is_write) = match operands.passed[..] {
@@ -107,8 +123,11 @@ impl<'a> Meter<'a> {
             [] => return 0.0,
             _ => return vector_cycles(routine, operands),
         };
-        self.moved(&global, is_write, weight);
         let is_handover = global.space == Space::Local(Local::Workspace);
+        let is_in_l2 = is_handover || self.touch(&global);
+        if is_write || !is_in_l2 {
+            self.moved(&global, is_write, weight);
+        }
         self.handovers.extend(is_handover.then_some(pc));
         let unit = if let Space::Local(Local::Ub(_)) = local.space { Unit::Vector } else { Unit::Cube };
         // Rows go to L1 one by one, even where they lie back to back.
@@ -117,7 +136,7 @@ impl<'a> Meter<'a> {
         match (rows * width > 0.0, is_write) {
             (false, _) => 0.0,
             (true, true) => cycles::store(self.device, &copy),
-            (true, false) => cycles::load(self.device, &copy, if is_handover { 0.0 } else { self.waiting }),
+            (true, false) => cycles::load(self.device, &copy, if is_in_l2 { 0.0 } else { self.waiting }),
         }
     }
 

@@ -77,14 +77,13 @@ pub fn time(launch: &Launch, known: &[Option<&[u8]>], traffic: &[Traffic]) -> Re
             programs: machine.current().programs(launch.device) as f64,
             has_dots: machine.plan().unit() != Unit::Vector,
         };
-        let traffic = match traffic.get(stage).filter(|_| traffic.len() == launch.stages.len()) {
+        let described = traffic.get(stage).filter(|_| traffic.len() == launch.stages.len());
+        let mut sample = |waiting| run_sample(&mut machine, waiting, described.is_none(), &mut timing);
+        let traffic = match described {
             Some(described) => *described,
-            None => load.traffic(
-                stage,
-                &tensor_traffic(launch, &run_sample(&mut machine, 0.0, &mut timing)?, load.programs),
-            ),
+            None => load.traffic(stage, &tensor_traffic(launch, &sample(0.0)?, load.programs)),
         };
-        let mut programs = run_sample(&mut machine, load.waiting(&traffic), &mut timing)?;
+        let mut programs = sample(load.waiting(&traffic))?;
         let mean =
             |of: fn(&Sampled) -> f64| programs.iter().map(of).sum::<f64>() / programs.len().max(1) as f64;
         let in_turn = (load.waves() * mean(|program| program.cycles))
@@ -106,11 +105,14 @@ pub fn time(launch: &Launch, known: &[Option<&[u8]>], traffic: &[Traffic]) -> Re
 fn run_sample<'a>(
     machine: &mut Machine<'a>,
     waiting: f64,
+    follows_reuse: bool,
     timing: &mut Timing,
 ) -> Result<Vec<Sampled<'a>>, Halt> {
     let (launch, mut sampled) = (machine.launch, Vec::new());
     for program in sample(machine.current().programs(launch.device), SAMPLED_PROGRAMS) {
-        let restart = |machine: &mut Machine<'a>| machine.meter = Some(Meter::new(launch.device, waiting));
+        let restart = |machine: &mut Machine<'a>| {
+            machine.meter = Some(Meter::new(launch.device, waiting, follows_reuse))
+        };
         let cycles = machine.run_within(program, EXACT_STEPS, restart)?;
         if let Some(pc) = machine.gaps.open_loop {
             let line = launch.line_of(machine.stage, pc);

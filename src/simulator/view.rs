@@ -215,6 +215,19 @@ impl View {
         self.with_axes(axes)
     }
 
+    /// Whether the first and the last byte of `other` are among its own.
+    pub fn covers(&self, other: &Self) -> bool {
+        let (ordered, size, span) = (self.in_address_order(), self.elem.bytes() as i64, other.span());
+        let holds = |byte: i64| {
+            let step = |rest: i64, (size, stride): (i64, i64)| {
+                rest.saturating_sub((rest / stride.max(1)).min(size - 1).saturating_mul(stride))
+            };
+            byte >= self.address()
+                && ordered.axes().fold(byte.saturating_sub(self.address()) / size, step) == 0
+        };
+        self.space == other.space && self.count() > 0 && holds(span.start) && holds(span.end - 1)
+    }
+
     /// Calls `visit` with each run of its bytes that lies within `bounds`, in no fixed order.
     pub fn runs(&self, bounds: &Range<i64>, mut visit: impl FnMut(Range<i64>)) {
         let mut run = |first: i64, last: i64| {
