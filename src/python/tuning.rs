@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::call::{CallKey, Chip};
 use super::evaluator::InProcess;
 use super::{NoWinnerError, from_json};
-use crate::db::{Database, Record, Trial};
+use crate::db::{Database, Outcome, Record, Trial};
 use crate::search::Hints;
 use crate::space::{Config, Param, Point, Space, Value};
 use crate::tune::{Plan, Timer, TrialLog, Tuner};

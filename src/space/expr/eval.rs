@@ -14,8 +14,8 @@ const TOO_LONG: &str = "a list is too long, or nested too deeply";
 const OVERFLOW: &str = "64-bit overflow";
 const NOT_NUMBER: &str = "a number is needed";
 
-type Outcome<T = Value> = Result<T, &'static str>;
-pub type Function = fn(&[Value]) -> Outcome;
+type Evaluated<T = Value> = Result<T, &'static str>;
+pub type Function = fn(&[Value]) -> Evaluated;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
@@ -75,7 +75,7 @@ impl Node {
     }
 
     #[inline]
-    pub fn eval(&self, scope: &[Value]) -> Outcome {
+    pub fn eval(&self, scope: &[Value]) -> Evaluated {
         self.quick(scope).map_or_else(|| self.eval_in_full(scope), |number| Ok(number.value()))
     }
 
@@ -100,8 +100,8 @@ impl Node {
         }
     }
 
-    fn eval_in_full(&self, scope: &[Value]) -> Outcome {
-        let all = |nodes: &[Self]| nodes.iter().map(|node| node.eval(scope)).collect::<Outcome<Vec<_>>>();
+    fn eval_in_full(&self, scope: &[Value]) -> Evaluated {
+        let all = |nodes: &[Self]| nodes.iter().map(|node| node.eval(scope)).collect::<Evaluated<Vec<_>>>();
         match self {
             Self::Constant(value) => Ok(value.clone()),
             Self::Slot(slot) => scope.get(*slot).cloned().ok_or("a name is used before it has a value"),
@@ -112,7 +112,7 @@ impl Node {
                 let counted = |item: &Self| {
                     item.eval(scope).and_then(|item| take_room(&item, &mut room, 1).map(|()| item))
                 };
-                Ok(Value::List(items.iter().map(counted).collect::<Outcome<_>>()?))
+                Ok(Value::List(items.iter().map(counted).collect::<Evaluated<_>>()?))
             }
             Self::Call(function, arguments) => match arguments.as_slice() {
                 [a] => function(&[a.eval(scope)?]),
@@ -131,15 +131,15 @@ impl Node {
     }
 }
 
-fn int(value: &Value) -> Outcome<i64> {
+fn int(value: &Value) -> Evaluated<i64> {
     value.as_int().ok_or("a whole number is needed")
 }
 
-fn float(value: &Value) -> Outcome<f64> {
+fn float(value: &Value) -> Evaluated<f64> {
     value.as_f64().ok_or(NOT_NUMBER)
 }
 
-fn compare(a: &Value, b: &Value) -> Outcome<Ordering> {
+fn compare(a: &Value, b: &Value) -> Evaluated<Ordering> {
     match (a.as_int(), b.as_int()) {
         (Some(a), Some(b)) => Ok(a.cmp(&b)),
         _ => float(a)?.partial_cmp(&float(b)?).ok_or(NOT_NUMBER),
@@ -150,7 +150,7 @@ pub fn equal(a: &Value, b: &Value) -> bool {
     compare(a, b).map_or_else(|_| a == b, Ordering::is_eq)
 }
 
-pub fn apply(op: Op, a: &Value, b: &Value) -> Outcome {
+pub fn apply(op: Op, a: &Value, b: &Value) -> Evaluated {
     Ok(match (op, a, b) {
         (Op::Eq | Op::Ne, ..) => (equal(a, b) == (op == Op::Eq)).into(),
         (Op::Lt | Op::Ge, ..) => (compare(a, b)?.is_lt() == (op == Op::Lt)).into(),
@@ -189,7 +189,7 @@ pub fn whole(op: Op, a: i64, b: i64) -> Option<i64> {
     }
 }
 
-pub fn real(op: Op, a: f64, b: f64) -> Outcome<f64> {
+pub fn real(op: Op, a: f64, b: f64) -> Evaluated<f64> {
     Ok(match op {
         Op::Add => a + b,
         Op::Sub => a - b,
@@ -202,7 +202,7 @@ pub fn real(op: Op, a: f64, b: f64) -> Outcome<f64> {
     })
 }
 
-fn list<V: Into<Value>>(items: impl Iterator<Item = V>) -> Outcome {
+fn list<V: Into<Value>>(items: impl Iterator<Item = V>) -> Evaluated {
     let items: Vec<Value> = items.take(MAX_LIST_LENGTH + 1).map(Into::into).collect();
     let mut room = MAX_LIST_LENGTH;
     items.iter().try_for_each(|item| take_room(item, &mut room, 1))?;
@@ -210,7 +210,7 @@ fn list<V: Into<Value>>(items: impl Iterator<Item = V>) -> Outcome {
 }
 
 /// Lists share their items, so a short text can name a vast one. Every item counts, at every depth.
-fn take_room(item: &Value, room: &mut usize, depth: usize) -> Outcome<()> {
+fn take_room(item: &Value, room: &mut usize, depth: usize) -> Evaluated<()> {
     *room = room.checked_sub(1).filter(|_| depth <= MAX_LIST_DEPTH).ok_or(TOO_LONG)?;
     match item {
         Value::List(items) => items.iter().try_for_each(|item| take_room(item, room, depth + 1)),
@@ -218,21 +218,21 @@ fn take_room(item: &Value, room: &mut usize, depth: usize) -> Outcome<()> {
     }
 }
 
-fn positive(value: &Value) -> Outcome<i64> {
+fn positive(value: &Value) -> Evaluated<i64> {
     Some(int(value)?).filter(|n| *n > 0).ok_or("a positive number is needed")
 }
 
-fn cdiv(a: &Value, b: &Value) -> Outcome<i64> {
+fn cdiv(a: &Value, b: &Value) -> Evaluated<i64> {
     let (a, b) = (int(a)?, positive(b)?);
     Ok(a.div_euclid(b) + i64::from(a % b != 0))
 }
 
-fn extreme(values: &[Value], wanted: Ordering) -> Outcome {
+fn extreme(values: &[Value], wanted: Ordering) -> Evaluated {
     let better = |best, next| Ok(if compare(next, best)? == wanted { next } else { best });
     values[1..].iter().try_fold(&values[0], better).cloned()
 }
 
-fn range(arguments: &[Value]) -> Outcome {
+fn range(arguments: &[Value]) -> Evaluated {
     match arguments {
         [end] => list(0..int(end)?),
         _ => {
