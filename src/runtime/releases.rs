@@ -49,8 +49,8 @@ enum Chips {
 use Chips::{All, Before950, Only950};
 
 /// Options that Triton-Ascend does nothing with but pass them on as a flag.
-const FLAG_OPTIONS: [(&str, &str, Chips); 22] = [
-    ("disable_auto_cv_workspace_manage", "--disable-auto-cv-work-space-manage", All),
+const FLAG_OPTIONS: [(&str, &str, Chips); 21] = [
+    ("disable_auto_cv_work_space_manage", "--disable-auto-cv-work-space-manage", All),
     ("sync_solver", "--enable-hivm-graph-sync-solver", All),
     ("unit_flag", "--enable-hivm-unit-flag-sync", All),
     ("enable_hivm_auto_cv_balance", "--enable-hivm-auto-cv-balance", All),
@@ -62,7 +62,6 @@ const FLAG_OPTIONS: [(&str, &str, Chips); 22] = [
     ("storage_align", "--enable-hivm-auto-storage-align", All),
     ("ops_reorder", "--enable-ops-reorder", All),
     ("code_motion", "--enable-code-motion", All),
-    ("enable_code_motion", "--enable-code-motion", All),
     ("enable_preload", "--enable-preload", All),
     ("enable_flatten", "--enable-flatten", All),
     ("enable_drop_unit_dims", "--enable-drop-unit-dims", All),
