@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Function, Kind, Op, Pc, Plan, Slot};
 
 /// Stands for any buffer that the plan did not place: a tensor, or the workspace.
-const GLOBAL: Pc = Pc::MAX;
+pub(super) const GLOBAL: Pc = Pc::MAX;
 
 impl Op {
     /// From each value to one that it is computed from, or is a view of.

@@ -12,6 +12,7 @@ mod loops;
 mod op;
 mod parse;
 mod routine;
+mod slice;
 mod types;
 
 use std::ops::Deref;

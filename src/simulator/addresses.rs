@@ -15,6 +15,9 @@ use crate::plan::Pc;
 const MAX_STEPS: u64 = 20_000_000;
 /// Of a grid that is too large to follow whole, so many programs are followed, the first and the last among them.
 const SAMPLED_PROGRAMS: u64 = 64;
+/// Flags and on-chip addresses are followed in so many programs, each for about so many steps.
+const WHOLE_PROGRAMS: u64 = 3;
+const WHOLE_STEPS: u64 = 200_000;
 const MAX_INTERVALS: usize = 1 << 18;
 
 pub struct AddressReport {
@@ -49,6 +52,14 @@ impl Coverage {
         self.last_writes.insert(view.space, (stage, pc));
         view.runs(&memory.bounds(view.space), |mut run| {
             steps += 4;
+            // Mostly it continues an earlier run, and reaches no later one.
+            if let Some((_, end)) = written
+                .range_mut(..=run.end)
+                .next_back()
+                .filter(|(start, end)| **start <= run.start && run.start <= **end)
+            {
+                return *end = run.end.max(*end);
+            }
             while let Some((&start, &end)) =
                 written.range(..=run.end).next_back().filter(|(_, end)| **end >= run.start)
             {
@@ -167,6 +178,11 @@ pub fn check_addresses(launch: &Launch, known: &[Option<&[u8]>]) -> Result<Addre
     let (mut total, mut followed, mut is_shortened, mut guess) = (0, 0, false, None);
     for stage in 0..launch.stages.len() {
         machine.begin_stage(stage)?;
+        machine.period = None;
+        for program in sample(machine.current().programs(launch.device), WHOLE_PROGRAMS) {
+            machine.run_within(program, WHOLE_STEPS, |_| ())?;
+        }
+        machine.keep_to_addresses();
         let (programs, began) = (machine.current().programs(launch.device), machine.steps);
         let sampled: Vec<u64> = sample(programs, SAMPLED_PROGRAMS).collect();
         let others = (0..programs).filter(|program| sampled.binary_search(program).is_err());

@@ -68,6 +68,8 @@ pub struct Machine<'a> {
     /// For each operation, whether its data are computed. With no tensors, only those that steer are.
     pub computed: Vec<bool>,
     pub computes: bool,
+    /// Where only a slice of the plan runs: for each operation, the next one that does. Flags are then ignored.
+    skips: Option<Vec<Pc>>,
     pub pipes: Pipes,
     /// The number of the latest access.
     pub serial: u32,
@@ -96,6 +98,7 @@ impl<'a> Machine<'a> {
             memory: Memory::new(launch, allocations),
             computed: Vec::new(),
             computes: true,
+            skips: None,
             pipes: Pipes::default(),
             serial: 0,
             holds_lock: false,
@@ -142,7 +145,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn begin_stage(&mut self, stage: usize) -> Result<(), Halt> {
-        self.stage = stage;
+        (self.stage, self.skips) = (stage, None);
         let plan = self.plan();
         let vector_cores = if plan.unit() == Unit::Mix { plan.vector_cores as u8 } else { 1 };
         let units = [(0, Unit::Cube)].into_iter().chain((1..=vector_cores).map(|core| (core, Unit::Vector)));
@@ -154,6 +157,17 @@ impl<'a> Machine<'a> {
         self.computes = self.computed.contains(&true);
         self.hazards.begin_stage(self.serial);
         Ok(())
+    }
+
+    /// For the rest of the stage, runs only what the addresses in global memory depend on.
+    pub fn keep_to_addresses(&mut self) {
+        let mut skips: Vec<Pc> = (0..self.plan().ops.len()).collect();
+        let (needed, mut next) = (self.plan().address_slice(), skips.len());
+        for (skip, is_needed) in skips.iter_mut().zip(needed).rev() {
+            next = if is_needed { *skip } else { next };
+            *skip = next;
+        }
+        self.skips = Some(skips);
     }
 
     fn bind(&self, index: u8, function: &Function) -> Result<Core, Halt> {
@@ -247,6 +261,7 @@ impl<'a> Machine<'a> {
             if self.steps >= self.next_look {
                 self.look()?;
             }
+            let pc = self.skips.as_ref().map_or(pc, |skips| skips[pc]);
             core.pc = Some(pc + 1);
             match &ops[pc] {
                 Op::ProgramIndex(to) => core.registers.set(*to, Scalar::known(self.program as i64)),
@@ -331,6 +346,9 @@ impl<'a> Machine<'a> {
     }
 
     pub fn set_flag(&mut self, core: &Core, pc: Pc, pipes: [Pipe; 2], id: i64) {
+        if self.skips.is_some() {
+            return;
+        }
         let [from, to] = pipes.map(|pipe| Queue::of(core.index, pipe));
         if let Some(earlier) = self.pipes.find(to, id, |sender| sender == from) {
             self.pipes.flags.remove(earlier);
@@ -348,7 +366,7 @@ impl<'a> Machine<'a> {
         let [from, to] = pipes.map(|pipe| Queue::of(core.index, pipe));
         match self.pipes.find(to, id, |sender| sender == from) {
             Some(place) => self.take_flag(core, pc, place),
-            None if self.gaps.guess.is_some() || self.gaps.open_loop.is_some() => {}
+            None if self.skips.is_some() || self.gaps.guess.is_some() || self.gaps.open_loop.is_some() => {}
             None => {
                 let [from, to] = pipes;
                 self.deadlock(

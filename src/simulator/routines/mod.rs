@@ -78,7 +78,8 @@ impl Operands {
                 {
                     *condition = condition.retyped(Elem::Bit).with_axes(View::packed(target.sizes(), 1));
                 }
-                self.sources.iter_mut().for_each(|source| *source = source.stretched(&target));
+                let smaller = self.sources.iter_mut().filter(|source| source.sizes() != target.sizes());
+                smaller.for_each(|source| *source = source.stretched(&target));
             }
             _ => {}
         }
