@@ -1,6 +1,9 @@
 //! From a line of the rendered source, which the compiler names, to the line that the user wrote.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +40,7 @@ struct Pattern {
 pub struct SourceMap {
     rendered: Vec<String>,
     patterns: Vec<Pattern>,
+    unprinted: OnceLock<BTreeMap<String, usize>>,
 }
 
 impl SourceMap {
@@ -60,7 +64,11 @@ impl SourceMap {
                 }
             }
         }
-        Self { rendered: rendered.lines().map(|line| line.trim().to_owned()).collect(), patterns }
+        Self {
+            rendered: rendered.lines().map(|line| line.trim().to_owned()).collect(),
+            patterns,
+            unprinted: OnceLock::new(),
+        }
     }
 
     /// `line` counts from 1. None if the source has no such line.
@@ -88,15 +96,25 @@ impl SourceMap {
         let rank = |index: &usize| {
             let (above, below) = self.patterns.split_at(*index);
             let before = agreeing(&mut above.iter().rev().zip(self.rendered[..at].iter().rev()));
-            let of_file = self.patterns.iter().filter(|pattern| pattern.file == below[0].file);
-            let unprinted = of_file.filter(|pattern| !self.rendered.iter().any(|text| pattern.matches(text)));
             let after = agreeing(&mut below.iter().zip(&self.rendered[at..]));
-            (below[0].length(), before + after, std::cmp::Reverse(unprinted.count()))
+            (below[0].length(), before + after, Reverse(self.unprinted()[&below[0].file]))
         };
         let is_candidate = |pattern: &Pattern| pattern.length() > 0 && pattern.matches(&self.rendered[at]);
         let best =
             (0..self.patterns.len()).filter(|index| is_candidate(&self.patterns[*index])).max_by_key(rank)?;
         Some((&self.patterns[best].file, self.patterns[best].line))
+    }
+
+    /// For each file, how many of its lines were not printed.
+    fn unprinted(&self) -> &BTreeMap<String, usize> {
+        self.unprinted.get_or_init(|| {
+            let mut counts = BTreeMap::new();
+            for pattern in &self.patterns {
+                let is_printed = self.rendered.iter().any(|text| pattern.matches(text));
+                *counts.entry(pattern.file.clone()).or_default() += usize::from(!is_printed);
+            }
+            counts
+        })
     }
 }
 

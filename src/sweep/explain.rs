@@ -114,6 +114,10 @@ impl Sweep {
             Err(other) => return Err(other.into()),
         };
         explanation.grid = instance.grid().to_vec();
+        if run {
+            // Its imports overlap the compilation.
+            self.bench.devices.wake()?;
+        }
         let verdict = self.bench.compiler.compile_one(&instance);
         explanation.of(&instance, verdict, &mut self.bench, run)
     }
