@@ -1,8 +1,10 @@
 //! The Ascend compiler's reports on disk, so that a kernel that was seen before needs no Python. Deleting any of
 //! them only costs time.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::path::PathBuf;
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::{fs, io};
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -16,7 +18,20 @@ const MAX_ENTRIES: usize = 64;
 /// Modules that come with the toolchain. Any other may change without our knowing.
 const FIXED_MODULES: [&str; 4] = ["triton", "math", "typing", "__future__"];
 
+/// The entries that a thread of this process is making.
+static CLAIMED: (Mutex<BTreeSet<PathBuf>>, Condvar) = (Mutex::new(BTreeSet::new()), Condvar::new());
+
 pub struct Entry(PathBuf);
+
+/// While it lives, no other thread makes the entry.
+pub struct Claim(PathBuf);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        CLAIMED.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
+        CLAIMED.1.notify_all();
+    }
+}
 
 impl Entry {
     /// None where the answer must come from the compiler itself.
@@ -60,6 +75,14 @@ impl Entry {
         ];
         let key = crate::digest::of_parts(parts);
         Some(Self(cache::root().join("compiles").join(&key[..2]).join(&key[2..])))
+    }
+
+    /// None if another thread has the entry, unless this one `waits` for it.
+    pub fn claim(&self, waits: bool) -> Option<Claim> {
+        let claimed = CLAIMED.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let claimed = CLAIMED.1.wait_while(claimed, |claimed| waits && claimed.contains(&self.0));
+        let is_free = claimed.unwrap_or_else(PoisonError::into_inner).insert(self.0.clone());
+        is_free.then(|| Claim(self.0.clone()))
     }
 
     pub fn read(&self) -> Option<String> {

@@ -12,7 +12,7 @@ use super::compile_cache::Entry;
 use super::worker::Worker;
 use super::{Fault, Target, diagnosis};
 use crate::device::{Device, Memory};
-use crate::kernel::{Instance, Kernel, Program, SourceMap};
+use crate::kernel::{Instance, Kernel, Program, SourceMap, Stage};
 use crate::model::{self, Allocation, Diagnostic, Fit};
 use crate::plan::Plan;
 
@@ -83,12 +83,47 @@ pub(super) fn compile_program(
     limit: Duration,
 ) -> Verdict {
     let source_map = Arc::new(SourceMap::of(kernel, &program.source));
-    let entry = Entry::of(target, &program);
+    let Some(parts) = cached_stages(&program, target) else {
+        return compile_whole(worker, &program, None, &source_map, target, limit);
+    };
+    // Configurations share stages. One that another worker is on is left to the end, when the cache has it.
+    let mut done = BTreeMap::new();
+    for waits in [false, true] {
+        for (place, (part, entry)) in parts.iter().enumerate() {
+            if let Some(_claim) = (!done.contains_key(&place)).then(|| entry.claim(waits)).flatten() {
+                done.insert(place, compile_whole(worker, part, Some(entry), &source_map, target, limit)?);
+            }
+        }
+    }
+    let mut compiled = Compiled::empty(program, target, source_map);
+    done.into_values().for_each(|part| {
+        compiled.append(part.fit, part.buffers, part.stages, part.scalar_loops, part.has_binary)
+    });
+    Ok(compiled)
+}
+
+/// Each stage as a program of its own, with its place in the cache. None where nothing is cached.
+pub(super) fn cached_stages(program: &Program, target: &Target) -> Option<Vec<(Program, Entry)>> {
+    let part = |stage: &Stage| {
+        let part = Program { stages: vec![stage.clone()], ..program.clone() };
+        Entry::of(target, &part).map(|entry| (part, entry))
+    };
+    program.stages.iter().map(part).collect()
+}
+
+fn compile_whole(
+    worker: &mut Worker,
+    program: &Program,
+    entry: Option<&Entry>,
+    source_map: &Arc<SourceMap>,
+    target: &Target,
+    limit: Duration,
+) -> Verdict {
     let read = |reports: &str| {
         let reports = serde_json::from_str(reports).map_err(|error| Fault::Crashed(error.to_string()))?;
-        Compiled::of(program.clone(), reports, target, Arc::clone(&source_map))
+        Compiled::of(program.clone(), reports, target, Arc::clone(source_map))
     };
-    if let Some(Ok(compiled)) = entry.as_ref().and_then(Entry::read).map(|reports| read(&reports)) {
+    if let Some(Ok(compiled)) = entry.and_then(Entry::read).map(|reports| read(&reports)) {
         return Ok(compiled);
     }
     let attempt = |lines: Option<bool>| {
@@ -98,7 +133,7 @@ pub(super) fn compile_program(
         read(reports.get()).inspect(|_| entry.iter().for_each(|entry| drop(entry.write(reports.get()))))
     };
     with_lines(target, attempt).map_err(|fault| match fault {
-        Fault::Raised(reason) => Fault::Raised(diagnosis::in_template(&reason, &source_map)),
+        Fault::Raised(reason) => Fault::Raised(diagnosis::in_template(&reason, source_map)),
         other => other,
     })
 }
@@ -130,6 +165,19 @@ fn with_lines(target: &Target, mut attempt: impl FnMut(Option<bool>) -> Verdict)
 }
 
 impl Compiled {
+    fn empty(program: Program, target: &Target, source_map: Arc<SourceMap>) -> Self {
+        Self {
+            program,
+            device: target.device.clone(),
+            fit: Fit::Fits,
+            buffers: BTreeMap::new(),
+            stages: Vec::new(),
+            scalar_loops: 0,
+            has_binary: true,
+            source_map,
+        }
+    }
+
     fn of(
         program: Program,
         reports: Vec<StageReport>,
@@ -149,16 +197,7 @@ impl Compiled {
                 )));
             }
         }
-        let mut compiled = Compiled {
-            program,
-            device: device.clone(),
-            fit: Fit::Fits,
-            buffers: BTreeMap::new(),
-            stages: Vec::new(),
-            scalar_loops: 0,
-            has_binary: reports.iter().all(|report| report.binary),
-            source_map,
-        };
+        let mut compiled = Self::empty(program, target, source_map);
         let no_binary =
             reports.iter().find(|report| target.present && !report.binary).map(|report| report.log.clone());
         reports.into_iter().try_for_each(|report| compiled.include(report))?;
@@ -171,7 +210,6 @@ impl Compiled {
         }
     }
 
-    /// Takes in one more stage: the worst verdict and the fullest buffers stand.
     fn include(&mut self, report: StageReport) -> Result<(), Fault> {
         let (fit, buffers, plan) = if let Some(needed) = report.shared_bytes {
             let (memory, available) = (Memory::Shared, self.device.capacity(Memory::Shared));
@@ -186,21 +224,36 @@ impl Compiled {
                 .map_err(|diagnostic| Fault::Raised(diagnosis::with_source(diagnostic)))?;
             (stage.fit, stage.buffers, stage.plan)
         };
+        let scalar_loops = plan.as_ref().map_or(report.scalar_loops, |plan| plan.scalar_loops().len());
+        let stage = CompiledStage {
+            plan,
+            parameters: report.parameters,
+            loops_over_blocks: report.loops_over_blocks,
+            allocations: report.memory.iter().flat_map(|report| model::read_allocations(report)).collect(),
+            notes: report.notes,
+        };
+        self.append(fit, buffers, vec![stage], scalar_loops, report.binary);
+        Ok(())
+    }
+
+    /// Takes in more stages: the worst verdict and the fullest buffers stand.
+    fn append(
+        &mut self,
+        fit: Fit,
+        buffers: BTreeMap<Memory, u64>,
+        stages: Vec<CompiledStage>,
+        scalar_loops: usize,
+        has_binary: bool,
+    ) {
         if matches!((&self.fit, &fit), (Fit::Fits, _) | (Fit::Fallback, Fit::Overflow { .. })) {
             self.fit = fit;
         }
         for (memory, bytes) in buffers {
             self.buffers.entry(memory).and_modify(|most| *most = bytes.max(*most)).or_insert(bytes);
         }
-        self.scalar_loops += plan.as_ref().map_or(report.scalar_loops, |plan| plan.scalar_loops().len());
-        self.stages.push(CompiledStage {
-            plan,
-            parameters: report.parameters,
-            loops_over_blocks: report.loops_over_blocks,
-            allocations: report.memory.iter().flat_map(|report| model::read_allocations(report)).collect(),
-            notes: report.notes,
-        });
-        Ok(())
+        self.stages.extend(stages);
+        self.scalar_loops += scalar_loops;
+        self.has_binary &= has_binary;
     }
 
     /// The user's file and line for one that the compiler names.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::compiled::{Verdict, compile_instance, compile_program};
+use super::compiled::{Verdict, cached_stages, compile_instance, compile_program};
 use super::worker::{Role, Worker};
 use super::{Fault, RuntimeError, Target};
 use crate::kernel::{Instance, Kernel, Program};
@@ -136,8 +136,15 @@ impl Compiler {
 
     /// Nothing else may be pending.
     pub(crate) fn compile_one(&mut self, instance: &Instance) -> Verdict {
-        self.submit(0, instance.clone());
-        self.receive().map_or(Err(RuntimeError::Interrupted.into()), |(_, verdict)| verdict)
+        let program = instance.program()?;
+        // Workers that are given the same program share out its stages through the cache.
+        let copies =
+            cached_stages(&program, &self.target).map_or(1, |stages| stages.len()).clamp(1, self.width);
+        (0..copies).for_each(|ticket| {
+            self.submit_program(ticket, program.clone(), Some(instance.case().kernel().clone()))
+        });
+        let verdicts: Vec<Answer> = std::iter::from_fn(|| self.receive()).collect();
+        verdicts.into_iter().next().map_or(Err(RuntimeError::Interrupted.into()), |(_, verdict)| verdict)
     }
 
     pub(crate) fn receive_all(&mut self) -> Result<Vec<Verdict>, RuntimeError> {
