@@ -22,6 +22,8 @@ const MAX_INTERVALS: usize = 1 << 18;
 
 pub struct AddressReport {
     pub findings: Vec<Finding>,
+    /// By name, the outputs with elements that are never written. That may be meant.
+    pub unwritten: Vec<(String, Finding)>,
     /// How far the check went, such as `all 64 programs`.
     pub extent: String,
 }
@@ -197,12 +199,16 @@ pub fn check_addresses(launch: &Launch, known: &[Option<&[u8]>]) -> Result<Addre
             }
         }
     }
-    let (mut findings, coverage) = (machine.findings, machine.coverage.unwrap_or_default());
+    let (findings, coverage, mut gaps) = (machine.findings, machine.coverage.unwrap_or_default(), Vec::new());
     let has_all_writes = followed == total && !is_shortened && guess.is_none();
     for (index, tensor) in outputs().filter(|_| has_all_writes) {
         let missing = tensor.view(index).and_then(|view| coverage.first_unwritten(&view, &machine.memory));
         let last_write = coverage.last_writes.get(&Space::Tensor(index as u16)).copied();
-        findings.extend(missing.map(|(byte, bytes)| unwritten(launch, tensor, byte, bytes, last_write)));
+        gaps.extend(
+            missing.map(|(byte, bytes)| {
+                (tensor.name.clone(), unwritten(launch, tensor, byte, bytes, last_write))
+            }),
+        );
     }
     let mut extent = if followed == total {
         format!("all {total} program(s)")
@@ -215,5 +221,5 @@ pub fn check_addresses(launch: &Launch, known: &[Option<&[u8]>]) -> Result<Addre
         .extend(unknown.map(|(stage, pc)| {
             format!(", except what depends on data, as on {}", launch.line_of(stage, pc))
         }));
-    Ok(AddressReport { findings, extent })
+    Ok(AddressReport { findings, unwritten: gaps, extent })
 }

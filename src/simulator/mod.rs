@@ -28,7 +28,7 @@ mod tests;
 mod timing;
 mod view;
 
-pub use addresses::check_addresses;
+pub use addresses::{AddressReport, check_addresses};
 pub use check::{Report, check, execute};
 pub use finding::{Finding, FindingKind, Severity};
 pub use launch::{Argument, Halt, Launch, Stage, Tensor, Use};

@@ -132,3 +132,20 @@ fn no_mutation_of_a_plan_causes_a_panic_or_a_hang() {
         Plan::parse(plan).map(|plan| plan.peaks()).is_ok()
     });
 }
+
+#[test]
+fn addresses_are_followed_without_the_work_on_the_chip() {
+    let plan = Plan::parse(SHIFT).unwrap();
+    let needed = plan.address_slice();
+    assert!(plan.scalar_loops().into_iter().flat_map(|(body, _)| body).all(|pc| !needed[pc]));
+    let kinds = |count| {
+        let report =
+            launched("910B3", SHIFT, count, (1, &[]), |launch| check_addresses(launch, &[None, None]))
+                .unwrap();
+        let unwritten = report.unwritten.into_iter().map(|(_, finding)| finding);
+        report.findings.into_iter().chain(unwritten).map(|finding| finding.kind).collect::<Vec<_>>()
+    };
+    assert_eq!(kinds(256), []);
+    assert_eq!(kinds(257), [FindingKind::UnwrittenOutput]);
+    assert_eq!(kinds(255), [FindingKind::OutOfBoundsRead, FindingKind::OutOfBoundsWrite]);
+}

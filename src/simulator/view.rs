@@ -278,3 +278,45 @@ impl View {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    const SPACE: Space = Space::Tensor(0);
+
+    #[test]
+    fn blocks_hold_exactly_the_bytes_of_the_elements() {
+        let (mut rng, bounds) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), 40..900);
+        for _ in 0..2000 {
+            let elem = [Elem::I8, Elem::F16, Elem::I64][rng.random_range(0..3)];
+            let mut axis = || (rng.random_range(0..20), [-3, 0, 1, 1, 1, 2, 16, 19][rng.random_range(0..8)]);
+            let axes = [axis(), axis(), axis()];
+            let view = View::at(SPACE, rng.random_range(0..200), elem).with_axes(axes);
+            let along = |offsets: Vec<i64>, (size, stride): (i64, i64)| {
+                offsets.iter().flat_map(|offset| (0..size).map(move |at| offset + at * stride)).collect()
+            };
+            let elements = axes.into_iter().fold(vec![0], along).into_iter().map(|offset| view.byte(offset));
+            let bytes = elements.flat_map(|byte| byte..byte + elem.bytes() as i64);
+            let mut found = BTreeSet::new();
+            view.blocks(&bounds, |blocks, mask| {
+                let all = blocks.start as i64 * BLOCK..blocks.end as i64 * BLOCK;
+                found.extend(all.filter(|byte| mask >> (byte % BLOCK) & 1 == 1));
+            });
+            assert_eq!(found, bytes.filter(|byte| bounds.contains(byte)).collect(), "{view:?}");
+        }
+    }
+
+    #[test]
+    fn a_tile_covers_its_parts_and_not_its_neighbour_in_the_same_rows() {
+        let tile = |column: i64, width: i64| {
+            View::at(SPACE, 2 * column, Elem::F16).with_axes([(16, 512), (width, 1)])
+        };
+        assert!(tile(0, 128).covers(&tile(0, 128)) && tile(0, 128).covers(&tile(64, 64)));
+        assert!(!tile(0, 128).covers(&tile(128, 128)) && !tile(64, 64).covers(&tile(0, 128)));
+    }
+}

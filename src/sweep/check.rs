@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use super::analysis::scalar_loop_findings;
 use super::outcome::outcome_of;
-use super::verify::{Verifier, simulated_time};
+use super::tuned_shape::simulated_time;
+use super::verify::Verifier;
 use super::workers::{Workers, trial};
 use super::{Bench, SweepError};
 use crate::db::{Outcome, Trial};

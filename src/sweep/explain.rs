@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::analysis::{Analysis, scalar_loop_findings};
 use super::outcome::{misfit, outcome_of};
-use super::verify::{Verifier, simulated_time};
+use super::tuned_shape::simulated_time;
+use super::verify::Verifier;
 use super::{Bench, Sweep, SweepError};
 use crate::db::{Checked, Evidence, Key, Outcome, Trial};
 use crate::device::Memory;

@@ -13,6 +13,7 @@ mod plan;
 mod ranking;
 mod shard;
 mod summary;
+mod tuned_shape;
 mod validate;
 mod verify;
 mod workers;

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::outcome::{misfit, outcome_of};
 use super::ranking::Ranking;
-use super::verify::{Verifier, simulated_time};
+use super::tuned_shape::simulated_time;
+use super::verify::Verifier;
 use super::{Sweep, SweepError};
 use crate::device::Device;
 use crate::kernel::{Instance, Kernel, Program};

@@ -1,14 +1,15 @@
 //! The check with no chip: in the simulator, else in the interpreter, else not at all, and always saying which.
 
-use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 
+use super::tuned_shape::{follow_addresses, index_tensors, simulated_time, total_bytes};
 use crate::db::Checked;
 use crate::kernel::{Instance, Program, Role};
-use crate::model::{CostModel, Fit};
+use crate::model::Fit;
 use crate::runtime::{
     Compiled, Compiler, Fault, Runner, RuntimeError, SIMULATOR, Target, interrupt, own_allocations,
 };
-use crate::simulator::{self, Finding, FindingKind, Halt, Report, Severity, Timing, Use};
+use crate::simulator::{self, AddressReport, Finding, FindingKind, Halt, Report, Severity};
 
 /// A tuned shape up to this size is run with data too, since its plan may differ from that of the ragged one.
 const MAX_RUN_BYTES: u64 = 4 << 20;
@@ -16,10 +17,6 @@ const MAX_RUN_FLOPS: f64 = 1e9;
 /// A captured launch is run up to these, which take the simulator some seconds.
 const MAX_CAPTURED_BYTES: u64 = 256 << 20;
 const MAX_CAPTURED_US: f64 = 2000.0;
-/// Index tensors with more elements are not made for the tuned shape.
-const MAX_INDEX_ELEMENTS: u64 = 1 << 22;
-/// Nor are they if the tensors take more, since `inputs` may make all of them.
-const MAX_INPUT_BYTES: u64 = 1 << 30;
 /// The interpreter rounds and sums in another order than the chip. Past these, for results of 16 bits and of more,
 /// that cannot be the cause.
 const INTERPRETER_TOLERANCES: [f64; 2] = [3e-2, 1e-3];
@@ -87,32 +84,14 @@ impl Gap {
 impl Verifier<'_> {
     /// Results at the ragged sizes, and addresses at the tuned ones. `compiled` is `instance`'s.
     pub fn verify(&mut self, instance: &Instance, compiled: &Compiled) -> Result<Verification, Fault> {
-        let misfit =
-            |error| Fault::Raised(format!("it cannot be checked at the sizes of [check.at]: {error}"));
-        let (ragged, mut found) = (instance.ragged().map_err(misfit)?, Verification::default());
-        let obstacle = instance
-            .case()
-            .kernel()
-            .recorded()
-            .map(|_| self.obstacle(instance, compiled))
-            .transpose()?
-            .flatten();
-        let is_simulated = obstacle.is_none() && self.results(&ragged, &mut found)?;
-        obstacle
-            .into_iter()
-            .for_each(|why| found.warn_unchecked(format!("its results are unchecked: {why}")));
-        let is_small =
-            total_bytes(&compiled.program) <= MAX_RUN_BYTES && instance.case().flops()? <= MAX_RUN_FLOPS;
-        if is_simulated
-            && is_small
-            && !found.is_wrong()
-            && ragged.case().problem() != instance.case().problem()
-        {
-            self.results(instance, &mut found)?;
-        }
-        if !self.target.interprets() {
-            self.addresses(compiled, &mut found)?;
-        }
+        let (mut found, limit) = (Verification::default(), self.runner.check_limit());
+        let known = (!self.target.interprets()).then(|| index_tensors(self.runner, compiled)).transpose()?;
+        let addresses = std::thread::scope(|scope| {
+            let following = known.map(|known| scope.spawn(move || follow_addresses(compiled, &known, limit)));
+            self.all_results(instance, compiled, &mut found)?;
+            Ok::<_, Fault>(following.map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))))
+        })?;
+        addresses.into_iter().try_for_each(|report| self.add_addresses(report, &mut found))?;
         // Only its caller knows how much of a fresh tensor a captured launch is meant to fill.
         let is_captured = instance.case().kernel().recorded().is_some();
         // One with no store to it at all stands in for an argument that is not used.
@@ -128,6 +107,39 @@ impl Verifier<'_> {
         }
         found.findings.sort_by_key(|finding| finding.severity);
         Ok(found)
+    }
+
+    /// At the ragged sizes, and at the tuned ones if they are small.
+    fn all_results(
+        &mut self,
+        instance: &Instance,
+        compiled: &Compiled,
+        found: &mut Verification,
+    ) -> Result<(), Fault> {
+        let misfit =
+            |error| Fault::Raised(format!("it cannot be checked at the sizes of [check.at]: {error}"));
+        let ragged = instance.ragged().map_err(misfit)?;
+        let obstacle = instance
+            .case()
+            .kernel()
+            .recorded()
+            .map(|_| self.obstacle(instance, compiled))
+            .transpose()?
+            .flatten();
+        let is_simulated = obstacle.is_none() && self.results(&ragged, found)?;
+        obstacle
+            .into_iter()
+            .for_each(|why| found.warn_unchecked(format!("its results are unchecked: {why}")));
+        let is_small =
+            total_bytes(&compiled.program) <= MAX_RUN_BYTES && instance.case().flops()? <= MAX_RUN_FLOPS;
+        if is_simulated
+            && is_small
+            && !found.is_wrong()
+            && ragged.case().problem() != instance.case().problem()
+        {
+            self.results(instance, found)?;
+        }
+        Ok(())
     }
 
     /// Why a captured launch, which has no smaller form, cannot be run.
@@ -347,20 +359,17 @@ impl Verifier<'_> {
         })
     }
 
-    fn addresses(&mut self, compiled: &Compiled, found: &mut Verification) -> Result<(), Fault> {
-        let known = index_tensors(self.runner, compiled)?;
-        let known: Vec<Option<&[u8]>> = known.iter().map(Option::as_deref).collect();
-        let (program, limit) = (&compiled.program, self.runner.check_limit());
-        let mut tensors = own_allocations(program);
-        for tensor in &mut tensors {
-            if found.partial.iter().any(|said| said.contains(&format!("`{}`", tensor.name))) {
-                tensor.usage = Use::Scratch;
-            }
-        }
-        match compiled
-            .simulate(tensors, &program.scalars, limit, |launch| simulator::check_addresses(launch, &known))
-        {
-            Ok(report) => {
+    fn add_addresses(
+        &self,
+        report: Result<AddressReport, Halt>,
+        found: &mut Verification,
+    ) -> Result<(), Fault> {
+        match report {
+            Ok(mut report) => {
+                let is_partial =
+                    |name: &str| found.partial.iter().any(|said| said.contains(&format!("`{name}`")));
+                let unwritten = report.unwritten.drain(..).filter(|(name, _)| !is_partial(name));
+                report.findings.extend(unwritten.map(|(_, finding)| finding));
                 report.findings.into_iter().for_each(|finding| finding.add_to(&mut found.findings));
                 found
                     .checks
@@ -390,76 +399,7 @@ enum Judged {
     Uncompared(String),
 }
 
-fn total_bytes(program: &Program) -> u64 {
-    program
-        .tensors
-        .iter()
-        .map(|tensor| tensor.span().saturating_mul(tensor.dtype.size()))
-        .fold(0, u64::saturating_add)
-}
-
 /// The inner error is why it could not be done.
 fn unless_fatal<T>(result: Result<T, Fault>) -> Result<Result<T, String>, RuntimeError> {
     result.map_or_else(|fault| fault.reason().map(Err), |value| Ok(Ok(value)))
-}
-
-/// For each tensor, its bytes at the tuned shape if it holds integers that the kernel's `inputs` makes.
-fn index_tensors(runner: &mut Runner, compiled: &Compiled) -> Result<Vec<Option<Vec<u8>>>, Fault> {
-    let program = &compiled.program;
-    let indices = || {
-        program
-            .tensors
-            .iter()
-            .filter(|tensor| !tensor.dtype.is_float() && matches!(tensor.role, Role::In | Role::Inout))
-    };
-    let mut plans = compiled.stages.iter().filter_map(|stage| stage.plan.as_ref());
-    let is_needed = plans.any(|plan| plan.steering_accesses().contains(&true))
-        && total_bytes(program) <= MAX_INPUT_BYTES
-        && program.reference.contains("def inputs")
-        && (1..=MAX_INDEX_ELEMENTS)
-            .contains(&indices().map(|tensor| tensor.span()).fold(0, u64::saturating_add));
-    let names: Vec<&str> = indices().map(|tensor| tensor.name.as_str()).collect();
-    let given = if is_needed { runner.given_inputs(program, &names)? } else { BTreeMap::new() };
-    let bytes = |tensor: &crate::kernel::Tensor| {
-        if let Some(file) = tensor.data.as_ref().filter(|_| !tensor.dtype.is_float()) {
-            return std::fs::read(file).ok();
-        }
-        let (size, values) = (tensor.dtype.size() as usize, given.get(&tensor.name)?);
-        let mut bytes = vec![0; tensor.span() as usize * size];
-        for (mut place, value) in (0..).zip(values) {
-            let mut offset = 0;
-            for (count, stride) in tensor.shape.iter().zip(&tensor.strides).rev() {
-                (offset, place) = (offset + place % count.max(&1) * stride, place / count.max(&1));
-            }
-            bytes
-                .get_mut(offset as usize * size..)?
-                .get_mut(..size)?
-                .copy_from_slice(&value.to_le_bytes()[..size]);
-        }
-        Some(bytes)
-    };
-    Ok(program.tensors.iter().map(bytes).collect())
-}
-
-/// The simulator's time for `instance`. None for a GPU, and for a plan that it cannot follow.
-pub fn simulated_time(
-    runner: &mut Runner,
-    instance: &Instance,
-    compiled: &Compiled,
-) -> Result<Option<Timing>, Fault> {
-    let known = index_tensors(runner, compiled)?;
-    let known: Vec<Option<&[u8]>> = known.iter().map(Option::as_deref).collect();
-    let (case, program) = (instance.case(), &compiled.program);
-    let traffic = CostModel::new(case.kernel()).map(|model| model.traffic(instance)).unwrap_or_default();
-    let timed =
-        compiled.simulate(own_allocations(program), &program.scalars, runner.check_limit(), |launch| {
-            simulator::time(launch, &known, &traffic)
-        });
-    let Ok(mut timing) = timed else { return Ok(None) };
-    if timing.unknown.is_some() {
-        // Whatever its loops do, it must move the manifest's bytes.
-        let moving_us = case.bytes()? / (f64::from(case.device().memory_gb_per_s) * 1e3);
-        timing.estimate.time_us += moving_us;
-    }
-    Ok(Some(timing))
 }
