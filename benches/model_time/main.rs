@@ -1,10 +1,12 @@
 //! Checks the Ascend time model against published measurements, on problems that it was not fitted to.
 //!
-//! `cargo bench --bench model_time -- DATA [--fit] [--rows]`, where DATA holds `matmul-by-shape.csv`,
+//! `cargo bench --bench model_time -- DATA [--fit] [--rows] [--peer=PYTHON]`, where DATA holds `matmul-by-shape.csv`,
 //! `matmul-by-tile.csv` and `vector-by-config.csv`. `--fit` fits the constants anew and prints them.
+//! `--peer` names a Python with `msopmodeling`, whose errors are then given too.
 
 mod fit;
 mod matmul;
+mod peer;
 mod table;
 mod vector;
 
@@ -57,6 +59,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             }
         }
     }
+    if let Some(python) = arguments.iter().find_map(|argument| argument.strip_prefix("--peer=")) {
+        peer::compare(python, &part(&shapes, true), &fitted)?;
+    }
     let mut met = true;
     for held_out in [false, true] {
         println!("{}", if held_out { "held out" } else { "fitted to" });
@@ -66,16 +71,16 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         for (name, problems) in
             [("by shape, 910B", &on("910B-")), ("by shape, 910B3", &on("910B3-")), ("by tiling", &tiles)]
         {
-            report_errors(name, problems, &fitted);
+            report_errors(name, errors(problems, &fitted));
         }
-        let [median, tail] = report_errors("all matmul", &[&shapes[..], &tiles].concat(), &fitted);
+        let [median, tail] = report_errors("all matmul", errors(&[&shapes[..], &tiles].concat(), &fitted));
         let long: Vec<&Problem> = shapes
             .iter()
             .chain(&tiles)
             .copied()
             .filter(|p| p.rows.iter().all(|row| row.us >= 100.0))
             .collect();
-        report_errors("  from 100 us", &long, &fitted);
+        report_errors("  from 100 us", errors(&long, &fitted));
         report_inversions(&on("910B-"));
         let (pairs, worst) = (report_pairs(&tiles, &fitted), report_choices(&vectors, &fitted));
         met = median <= 0.10 && tail <= 0.25 && pairs >= 0.85 && worst <= 1.10;
@@ -91,10 +96,13 @@ fn part(problems: &[Problem], held_out: bool) -> Vec<&Problem> {
     problems.iter().filter(|problem| problem.is_held_out() == held_out).collect()
 }
 
-/// The median and 90th percentile of the relative error.
-fn report_errors(name: &str, problems: &Vec<&Problem>, fitted: &Fitted) -> [f64; 2] {
+fn errors(problems: &Vec<&Problem>, fitted: &Fitted) -> Vec<f64> {
     let rows = problems.iter().flat_map(|problem| &problem.rows);
-    let mut errors: Vec<f64> = rows.map(|row| (row.modelled(fitted) / row.us - 1.0).abs()).collect();
+    rows.map(|row| (row.modelled(fitted) / row.us - 1.0).abs()).collect()
+}
+
+/// The median and 90th percentile of relative errors.
+fn report_errors(name: &str, mut errors: Vec<f64>) -> [f64; 2] {
     errors.sort_by(f64::total_cmp);
     let at = |share: f64| errors.get((share * errors.len() as f64) as usize).copied().unwrap_or(f64::NAN);
     println!(

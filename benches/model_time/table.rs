@@ -70,12 +70,17 @@ impl Row {
         // The vendor's passes before and after the product are part of one kernel.
         let running = |work| time(work, &self.device, constants).time_us - LAUNCH_US;
         let fastest = self.ways.iter().map(|way| way.iter().map(running).sum()).fold(f64::INFINITY, f64::min);
+        fastest + self.overhead_us(fitted)
+    }
+
+    /// What the measured time holds beside the kernel's work.
+    pub fn overhead_us(&self, fitted: &Fitted) -> f64 {
         let gap = match self.timing {
             Timing::EventLoop => fitted.event_loop_us,
             Timing::GraphReplay => fitted.graph_replay_us,
             Timing::Device | Timing::HostClock => 0.0,
         };
-        LAUNCH_US + fastest + gap
+        LAUNCH_US + gap
     }
 }
 

@@ -88,7 +88,9 @@ class Manifest:
     def tensor(self, name: str) -> dict[str, Any]:
         tensor = self.form["tensors"][name]
         shape, strides = self.sizes.layout(name, tensor["rank"])
-        return without_none({"role": tensor["role"], "dtype": tensor["dtype"], "shape": shape, "strides": strides})
+        return without_none(
+            {"role": tensor["role"], "dtype": tensor["dtype"], "shape": shape, "strides": strides}
+        )
 
     def parameter(self, name: str) -> dict[str, Any]:
         param = self.form["params"][name]
