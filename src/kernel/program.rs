@@ -70,6 +70,14 @@ pub struct Tensor {
 }
 
 impl Program {
+    /// Its source without the functions that only other stages launch. Every line keeps its number.
+    pub(crate) fn source_for(&self, stage: &Stage) -> String {
+        let others = self.stages.iter().filter(|other| other.function != stage.function);
+        others.fold(self.source.clone(), |source, other| {
+            super::signature::without_unused(&source, &other.function)
+        })
+    }
+
     /// Whether Triton compiles some stage anew when `scalar` becomes 1 or a multiple of 16.
     pub fn specialises_on(&self, scalar: &str) -> bool {
         self.stages.iter().any(|stage| {

@@ -32,6 +32,19 @@ pub fn parameters(source: &str, function: &str) -> Result<Vec<Parameter>, String
     Err(format!("the parameters of `{function}` have no closing bracket"))
 }
 
+/// `source` with blank lines in place of the body of `function`, unless other code names that function.
+pub fn without_unused(source: &str, function: &str) -> String {
+    let (start, mut is_inside, mut kept) = (format!("def {function}("), false, String::new());
+    for line in source.lines() {
+        let is_top_level = line.starts_with(|first: char| !first.is_whitespace() && first != ')');
+        is_inside = if is_top_level { line.starts_with(&start) } else { is_inside };
+        kept.extend([if is_inside { "" } else { line }, "\n"]);
+    }
+    let code = kept.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let mut words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    if words.any(|word| word == function) { source.to_owned() } else { kept.trim_end().to_owned() }
+}
+
 /// Whether the function's decorator tells Triton to compile the same code for every value of `parameter`.
 pub fn is_unspecialised(source: &str, function: &str, parameter: &str) -> bool {
     let above = source.rsplit_once(&format!("\ndef {function}(")).map_or("", |(above, _)| above);
@@ -53,6 +66,13 @@ fn parameter(piece: &str) -> Option<Parameter> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_unused_function_is_blanked_and_the_lines_after_it_keep_their_numbers() {
+        let source = "def a(\n    x,\n):\n    x += 1\nN = 2\ndef b(x):\n    c(x)\ndef c(x):\n    pass\n";
+        assert_eq!(without_unused(source, "a"), "\n\n\n\nN = 2\ndef b(x):\n    c(x)\ndef c(x):\n    pass");
+        assert_eq!(without_unused(source, "c"), source);
+    }
 
     #[test]
     fn only_a_functions_own_decorator_frees_its_parameters() {

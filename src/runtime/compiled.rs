@@ -106,7 +106,8 @@ pub(super) fn compile_program(
 pub(super) fn cached_stages(program: &Program, target: &Target) -> Option<Vec<(Program, Entry)>> {
     let part = |stage: &Stage| {
         let part = Program { stages: vec![stage.clone()], ..program.clone() };
-        Entry::of(target, &part).map(|entry| (part, entry))
+        let entry = Entry::of(target, &Program { source: program.source_for(stage), ..part.clone() })?;
+        Some((part, entry))
     };
     program.stages.iter().map(part).collect()
 }

@@ -90,9 +90,14 @@ impl Evaluator for Workers<'_> {
             self.bench.devices.wake()?;
         }
         if self.timer() == Timer::Model {
-            let verdicts: BTreeMap<usize, Verdict> =
-                std::iter::from_fn(|| self.bench.compiler.receive()).collect();
-            verdicts.into_iter().try_for_each(|answer| self.take_verdict(answer))?;
+            // Each is simulated while the others compile, and they are given back in the order of their tickets.
+            let mut trials = BTreeMap::new();
+            while let Some((ticket, verdict)) = self.bench.compiler.receive() {
+                let earlier = self.underway.ended.len();
+                self.take_verdict((ticket, verdict))?;
+                trials.insert(ticket, self.underway.ended.split_off(earlier));
+            }
+            self.underway.ended.extend(trials.into_values().flatten());
         }
         while self.underway.ended.is_empty() && !self.underway.open.is_empty() {
             self.advance(threshold)?;

@@ -1,4 +1,5 @@
-//! The common case of evaluation, on numbers that stay in registers.
+//! The common case of evaluation, on numbers that stay in registers. Without it, the lookup of a new shape takes
+//! about twice as long (`benches/lookup.rs`).
 //!
 //! It gives up on lists, words, errors and rare operators, which [`Node::eval`] then takes in full.
 
