@@ -3,7 +3,7 @@
 Run it with a Python that has that package. Each line of the input is one request, and each line of the output
 is its time in microseconds, or `nan` if the model fails on it:
 
-    hivm CORES FILE             the compiler's IR, as it is after `hivm-graph-sync-solver`
+    hivm CORES FILE             the full path of the compiler's IR after `hivm-graph-sync-solver`
     matmul CORES DTYPE M N K    a product, with the tiling that the package itself predicts
 
 The package has no description of a 910B2 or a 910B3. Its 910B1 stands in, whose clock is 3% faster.
@@ -12,7 +12,9 @@ The package has no description of a 910B2 or a 910B3. Its 910B1 stands in, whose
 from __future__ import annotations
 
 import importlib
+import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -55,4 +57,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # It leaves a trace in the working folder.
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main()

@@ -1,4 +1,9 @@
-"""An ordinary Triton program for Ascend. It knows nothing of ascend-tune."""
+"""An ordinary Triton program for Ascend. It knows nothing of ascend-tune.
+
+Usage: python program.py [BLOCK]
+"""
+
+import sys
 
 import torch
 import torch_npu  # noqa: F401
@@ -18,8 +23,9 @@ def row_sums(x, out, columns, BLOCK: tl.constexpr):  # type: ignore[no-untyped-d
     tl.store(out + row, tl.sum(tl.load(x + row * columns + at, at < columns, 0.0)))
 
 
+block = int(sys.argv[1]) if len(sys.argv) > 1 else 128
 x, y = torch.randn(100, 1000).npu(), torch.randn(100, 1000).npu()
 z, sums = torch.empty_like(x), torch.empty(100, device="npu")
-scaled_sum[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x, y, z, x.numel(), BLOCK=128)
+scaled_sum[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x, y, z, x.numel(), BLOCK=block)
 row_sums[(100,)](z, sums, 1000, BLOCK=1024)
 print("right:", torch.allclose(sums.cpu(), (x + 2 * y).sum(1).cpu(), atol=1e-3))

@@ -65,7 +65,7 @@ pub fn run(args: &Args, context: &Context) -> Result<(), Failure> {
     let database = Database::at(context.db.as_deref());
     let records = database
         .records()
-        .map(|records| format!("{} records in {}", records.len(), database.folder().display()));
+        .map(|records| format!("{} record(s) in {}", records.len(), database.folder().display()));
 
     let compiler = |toolchain: &Toolchain| {
         format!("{}, in {}", toolchain.compiler, toolchain.python.executable.display())
