@@ -51,6 +51,9 @@ pub struct Finding {
     pub message: String,
 }
 
+/// Findings with no line are told apart by their messages, which may differ for every access.
+const MAX_WITHOUT_A_LINE: usize = 8;
+
 impl Finding {
     pub fn error(kind: FindingKind, place: Option<(String, u32)>, message: String) -> Self {
         let (file, line) = place.unzip();
@@ -71,10 +74,13 @@ impl Finding {
             (known.kind, &known.file, known.line) == (self.kind, &self.file, self.line)
                 && (self.line.is_some() || known.message == self.message)
         };
+        let is_alike =
+            |known: &&Self| (known.kind, known.severity, known.line) == (self.kind, self.severity, None);
+        let has_room = self.line.is_some() || findings.iter().filter(is_alike).count() < MAX_WITHOUT_A_LINE;
         match findings.iter_mut().find(is_same) {
             Some(known) if self.severity < known.severity => *known = self,
-            Some(_) => {}
-            None => findings.push(self),
+            None if has_room => findings.push(self),
+            _ => {}
         }
     }
 }

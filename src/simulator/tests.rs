@@ -149,3 +149,15 @@ fn addresses_are_followed_without_the_work_on_the_chip() {
     assert_eq!(kinds(257), [FindingKind::UnwrittenOutput]);
     assert_eq!(kinds(255), [FindingKind::OutOfBoundsRead, FindingKind::OutOfBoundsWrite]);
 }
+
+#[test]
+fn findings_with_no_line_stay_few_and_leave_room_for_an_error() {
+    let mut findings = Vec::new();
+    for access in 0..1000 {
+        Finding::warning(FindingKind::OutOfBoundsRead, None, format!("access {access}"))
+            .add_to(&mut findings);
+    }
+    Finding::error(FindingKind::OutOfBoundsRead, None, "it reaches a result".to_owned())
+        .add_to(&mut findings);
+    assert_eq!((findings.len(), findings.iter().filter(|finding| finding.is_error()).count()), (9, 1));
+}
