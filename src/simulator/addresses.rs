@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::machine::Machine;
 use super::memory::{Contents, Memory};
-use super::shorten::PERIODS;
+use super::shorten::{EXACT_STEPS, PERIODS};
 use super::view::{Space, View};
 use super::{Finding, FindingKind, Halt, Launch, Tensor, Use};
 use crate::plan::Pc;
@@ -15,9 +15,8 @@ use crate::plan::Pc;
 const MAX_STEPS: u64 = 20_000_000;
 /// Of a grid that is too large to follow whole, so many programs are followed, the first and the last among them.
 const SAMPLED_PROGRAMS: u64 = 64;
-/// Flags and on-chip addresses are followed in so many programs, each for about so many steps.
+/// Flags and on-chip addresses are followed in so many programs.
 const WHOLE_PROGRAMS: u64 = 3;
-const WHOLE_STEPS: u64 = 200_000;
 const MAX_INTERVALS: usize = 1 << 18;
 
 pub struct AddressReport {
@@ -181,11 +180,12 @@ pub fn check_addresses(launch: &Launch, known: &[Option<&[u8]>]) -> Result<Addre
     for stage in 0..launch.stages.len() {
         machine.begin_stage(stage)?;
         machine.period = None;
-        for program in sample(machine.current().programs(launch.device), WHOLE_PROGRAMS) {
-            machine.run_within(program, WHOLE_STEPS, |_| ())?;
+        let programs = machine.current().programs(launch.device);
+        for program in sample(programs, WHOLE_PROGRAMS) {
+            machine.run_within(program, EXACT_STEPS, |_| ())?;
         }
         machine.keep_to_addresses();
-        let (programs, began) = (machine.current().programs(launch.device), machine.steps);
+        let began = machine.steps;
         let sampled: Vec<u64> = sample(programs, SAMPLED_PROGRAMS).collect();
         let others = (0..programs).filter(|program| sampled.binary_search(program).is_err());
         (total, machine.period) = (total + programs, None);

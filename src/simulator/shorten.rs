@@ -6,6 +6,8 @@ use super::registers::Scalar;
 use super::view::Space;
 use crate::plan::{Op, Pc, Slot};
 
+/// A longer program has its loops shortened, where all of its operations are followed.
+pub const EXACT_STEPS: u64 = 200_000;
 /// Periods to try, in turn. Buffers and flags rotate every two, three or four turns.
 pub const PERIODS: [i64; 2] = [4, 12];
 

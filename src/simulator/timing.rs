@@ -8,13 +8,12 @@ use super::addresses::{dataless, sample};
 use super::machine::Machine;
 use super::meter::Meter;
 use super::pipes::{CORES, Queue};
+use super::shorten::EXACT_STEPS;
 use super::{Halt, Launch};
 use crate::model::{self, Estimate, GridLoad, Traffic};
 use crate::plan::{Kind, Op, Pc, Pipe, Unit};
 
 const SAMPLED_PROGRAMS: u64 = 5;
-/// A longer program has its loops shortened.
-const EXACT_STEPS: u64 = 200_000;
 /// Smaller shares of the time are not worth a line.
 const MIN_SHARE: f64 = 0.01;
 

@@ -217,6 +217,9 @@ impl View {
 
     /// Whether the first and the last byte of `other` are among its own.
     pub fn covers(&self, other: &Self) -> bool {
+        if self.space != other.space || self.count() == 0 {
+            return false;
+        }
         let (ordered, size, span) = (self.in_address_order(), self.elem.bytes() as i64, other.span());
         let holds = |byte: i64| {
             let step = |rest: i64, (size, stride): (i64, i64)| {
@@ -225,7 +228,7 @@ impl View {
             byte >= self.address()
                 && ordered.axes().fold(byte.saturating_sub(self.address()) / size, step) == 0
         };
-        self.space == other.space && self.count() > 0 && holds(span.start) && holds(span.end - 1)
+        holds(span.start) && holds(span.end - 1)
     }
 
     /// Calls `visit` with each run of its bytes that lies within `bounds`, in no fixed order.
